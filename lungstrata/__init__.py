@@ -1,0 +1,12 @@
+"""Quantitative lung CT and PET/CT research. Sub-packages load on first use, so that commands start quickly."""
+
+import importlib
+from types import ModuleType
+
+__version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in {"anatomy", "chest", "demo", "habitus", "io", "stats"}:
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,58 @@
+"""The parts of the lung that are as dense as the chest wall. Arrays are on the 2 mm working grid."""
+
+import numpy as np
+
+from lungstrata.anatomy.lungs import LEFT, RIGHT
+from lungstrata.anatomy.morphology import (
+    closing,
+    components,
+    convex_hull,
+    count_by_label,
+    dilate,
+    largest,
+    look_up,
+    opening,
+)
+from lungstrata.volume import bounding_box
+
+_ORGAN_RADIUS = 10  # a ball of 20 mm follows heart, aorta and diaphragm, but does not enter a lesion
+
+
+def fill_lungs(hu: np.ndarray, aerated: np.ndarray, airways: np.ndarray, trunk: np.ndarray) -> np.ndarray:
+    """Add vessels, nodules and dense disease to the label map of the aerated lungs."""
+    hilum = dilate(opening(airways, 1.5), 9)
+    # Consolidation keeps specks of air. The blurred rim of a lung, of the oesophagus or of the bowel is not that.
+    specks = (hu < -250) & ~dilate((aerated > 0) | (hu < -750), 1.8) & ~hilum & trunk
+    cage = np.logical_or.accumulate(convex_hull(aerated > 0)[::-1])[::-1]  # left open towards the abdomen
+    filled = aerated.copy()
+    for side in (RIGHT, LEFT):
+        if not (aerated == side).any():
+            continue
+        box = bounding_box(aerated == side, _ORGAN_RADIUS + 2)
+        lung = aerated[box] == side
+        lung |= specks[box] & dilate(lung, 6)
+        lung = closing(lung, 2.3) | (closing(lung, 4) & ~hilum[box])
+        lung |= _lesions(hu[box], lung, cage[box], hilum[box], side)
+        filled[box][lung & (filled[box] == 0)] = side
+    return filled
+
+
+def _lesions(hu: np.ndarray, lung: np.ndarray, cage: np.ndarray, hilum: np.ndarray, side: int) -> np.ndarray:
+    """Bays in one lung that the lung and the chest wall enclose.
+
+    A healthy lung is convex towards the ribs, and concave only towards the mediastinum and the diaphragm. A ball
+    rolled over those two marks the normal concavities. Any other bay within the lung's convex hull is a lesion,
+    unless it lies wide open to the ball (a fold of the mediastinum), is shallow (a rib, an effusion) or is mostly
+    fat or bone.
+    """
+    columns = np.arange(lung.shape[2])
+    offset = columns - np.average(columns, weights=lung.sum(axis=(0, 1)))
+    medial = (offset if side == RIGHT else -offset) > 25  # the ball needs this way in when there is one lung
+    organs = dilate(largest(~dilate(lung, _ORGAN_RADIUS) & (cage | medial)), _ORGAN_RADIUS) | (hilum & ~lung)
+    hull = convex_hull(lung)
+    bays = hull & ~lung & ~organs
+    labels, sizes = components(opening(bays, 1.5))
+    mouth, shore, lid = (count_by_label(labels, dilate(edge, 1.5), len(sizes)) for edge in (organs, lung, ~hull))
+    foreign = count_by_label(labels, ((hu > -200) & (hu < -30)) | (hu > 130), len(sizes))
+    lesion = (mouth < 0.2 * shore) & (shore > 1.3 * lid) & (foreign < 0.5 * sizes)
+    return dilate(look_up(lesion, labels), 2) & bays & (hu < 200)

@@ -1,0 +1,76 @@
+"""The aerated part of each lung, from the air inside the body. Arrays are on the 2 mm working grid."""
+
+import numpy as np
+
+from lungstrata.anatomy.airways import flood_levels
+from lungstrata.anatomy.morphology import components, count_by_label, dilate, erode, flood, look_up
+
+RIGHT, LEFT = 1, 2
+
+_VOXELS_PER_ML = 125
+_GAS_HU = -940
+
+
+def find_aerated_lungs(hu: np.ndarray, air: np.ndarray, airways: np.ndarray, midline: float) -> np.ndarray:
+    """Label the aerated parts of the right and left lung. ``midline`` is the x index of the body's middle."""
+    lung = _without_gas(hu, air & ~dilate(airways, 1.5), airways, midline)
+    return split_sides(hu, lung, midline)
+
+
+def _without_gas(hu: np.ndarray, air: np.ndarray, airways: np.ndarray, midline: float) -> np.ndarray:
+    """Cut the air at its bright or narrow necks, and keep the parts that are lung.
+
+    Thick slices blur the diaphragm away, so bowel gas cannot be dropped merely for being unconnected.
+    """
+    cores, core_sizes = components(erode(air & (hu < -550), 1.5))
+    count = len(core_sizes)
+    parts, _ = flood(flood_levels(hu), cores, air)
+    sizes = count_by_label(parts, parts > 0, count)
+    pure_gas = count_by_label(cores, hu < _GAS_HU, count) > 0.6 * core_sizes
+    ventilated = count_by_label(parts, dilate(airways, 4), count) > 0
+    large = sizes > max(50 * _VOXELS_PER_ML, 0.05 * sizes.max())
+    is_lung = large & (ventilated | ~pure_gas)
+    if not is_lung.any():
+        is_lung = large & (sizes == sizes.max())
+    if not is_lung.any():
+        return np.zeros_like(air)
+
+    # A large part that lies wholly in the lower half of the chest, and has no bronchus, is stomach or colon.
+    slices = np.flatnonzero((parts == np.where(is_lung, sizes, 0).argmax()).any(axis=(1, 2)))
+    upper = (np.arange(len(hu)) > slices.mean())[:, None, None]
+    reaches_up = count_by_label(parts, upper & air, count) > 0
+    is_lung &= ventilated | reaches_up
+    main = look_up(is_lung, parts)
+
+    # Smaller parts are lung if they hang on it, unless they are gas or lie beneath it.
+    beneath = np.logical_or.accumulate(main[::-1])[::-1] & ~np.logical_or.accumulate(main)
+    mostly_beneath = count_by_label(parts, beneath, count) > 0.5 * sizes
+    dark = count_by_label(cores, hu < -880, count) > 0.4 * core_sizes
+    bowel = ~is_lung & ~reaches_up & (pure_gas | (mostly_beneath & dark))
+    labels, sizes = components(look_up(~bowel & (sizes > 0), parts))
+    attached = count_by_label(labels, main, len(sizes)) > 0
+
+    # Scar can wall off a bulla or cavity at the apex. The oesophagus is as near, but lies in the midline.
+    apical = (np.arange(len(hu)) > np.quantile(slices, 0.7))[:, None, None] & ~beneath
+    apical &= np.abs(np.arange(hu.shape[2]) - midline) > 10
+    walled_off = (count_by_label(labels, apical, len(sizes)) > 0.7 * sizes) & (sizes > 3 * _VOXELS_PER_ML)
+    walled_off &= count_by_label(labels, dilate(main, 7), len(sizes)) > 0
+    return look_up(attached | walled_off, labels)
+
+
+def split_sides(hu: np.ndarray, lung: np.ndarray, midline: float) -> np.ndarray:
+    """Shrink the lungs until they part, then grow them back so that they meet on the junction line."""
+    is_left = np.broadcast_to(np.arange(hu.shape[2]) > midline, hu.shape)
+    seeds = np.where(is_left, LEFT, RIGHT) * (lung & (np.abs(np.arange(hu.shape[2]) - midline) > 20))
+    for threshold_hu, radius in ((0, 0), (-650, 1), (-750, 1), (-820, 1), (-820, 2), (-870, 1.5), (-870, 3)):
+        core = lung & (hu < threshold_hu)
+        labels, sizes = components(erode(core, radius) if radius else core)
+        left = count_by_label(labels, is_left & core, len(sizes))
+        right = count_by_label(labels, (seeds == RIGHT) & core, len(sizes))
+        far_left = count_by_label(labels, (seeds == LEFT) & core, len(sizes))
+        if (np.minimum(right, far_left)[1:] <= 0.08 * sizes[1:]).all():
+            side = np.where(left > sizes / 2, LEFT, RIGHT) * (sizes >= (20 * _VOXELS_PER_ML if radius else 1))
+            seeds = look_up(side.astype(np.uint8), labels)
+            break
+    sides, _ = flood(flood_levels(hu), seeds, lung)
+    return np.where(lung & (sides == 0), np.where(is_left, LEFT, RIGHT), sides).astype(np.uint8)

@@ -1,0 +1,34 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lungstrata.errors import InputError
+
+Out = Annotated[Path, typer.Option("--out", "-o", help="Folder for the results.")]
+Jobs = Annotated[int | None, typer.Option(min=1, help="Cases worked on at once. Default: one a core.")]
+Seed = Annotated[int, typer.Option(min=0, help="Seed for all that is random.")]
+Lungs = Annotated[Path | None, typer.Option(help="Mask of the lungs or lobes, to use instead of the built-in one.")]
+Body = Annotated[Path | None, typer.Option(help="Mask of the body, to use instead of the built-in one.")]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column", metavar="OURS=YOURS", help="Your table's name for a column, as in id=PatientID. Repeatable."
+    ),
+]
+VertebraLabels = Annotated[
+    tuple[int, int, int] | None,
+    typer.Option(metavar="T5 T8 T10", help="Values of these vertebrae in a label map (TotalSegmentator: 39 36 34)."),
+]
+
+
+def parse_columns(pairs: list[str] | None) -> dict[str, str]:
+    columns = {}
+    for pair in pairs or ():
+        ours, _, yours = pair.partition("=")
+        if not yours:
+            raise InputError(f"--column {pair}: write our name, =, and yours, as in --column id=PatientID")
+        columns[ours.strip().lower()] = yours
+    return columns

@@ -1,0 +1,1 @@
+"""Synthetic cohorts, to try each study without data."""

@@ -1,0 +1,26 @@
+"""The part of a report that accounts for each case."""
+
+from collections.abc import Mapping
+
+from lungstrata.chest.preview import LEGEND
+from lungstrata.habitus.pipeline import Pipeline
+from lungstrata.report import Report
+
+
+def add_cases(report: Report, pipeline: Pipeline, verdicts: Mapping[str, str]) -> None:
+    """Write the measures, exclusions and each case's files, and show each case with its verdict."""
+    report.heading("Cases")
+    report.table("measures", pipeline.measures().reset_index(), "", show=False)
+    report.table("cases", pipeline.write_cases(), "", show=False)
+    report.table("excluded", pipeline.exclusions(), "Excluded scans.", show=bool(pipeline.excluded))
+    pictures = []
+    for name, step in pipeline.segmented.items():
+        label = f"{name}: excluded"
+        if name in verdicts:
+            row = step.row | pipeline.registered[name].row
+            label = (
+                f"{name}: {verdicts[name]}. Lungs {row['lung_volume_ml'] / 1000:.1f} l, turned by {row['rotation_deg']:.0f}°, "
+                f"Dice with the reference {row['reference_lung_dice']:.2f}{', outline cut' if row['outline_cut'] else ''}."
+            )
+        pictures.append((label, step.folder / "preview.jpg"))
+    report.gallery(pictures, LEGEND)

@@ -1,0 +1,101 @@
+"""The work done on each case, in worker processes. Both steps keep their result in the run's cache."""
+
+import functools
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lungstrata.anatomy.measures import lung_dimensions
+from lungstrata.anatomy.registration import Torso, assess, register
+from lungstrata.batch import cached, fingerprint
+from lungstrata.chest import analyse
+from lungstrata.errors import InputError
+from lungstrata.habitus.distance import ROOM_HU
+from lungstrata.habitus.space import Space, read_torso, write_torso
+from lungstrata.io.case import Case
+from lungstrata.io.images import image_files, write_transform
+from lungstrata.io.paths import digest, safe_name
+from lungstrata.io.results import write_json
+from lungstrata.volume import apply_affine
+
+TORSO = "{}.mha"
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """A finished step of one case: its folder in the cache, its numbers, and why the case ends here if it does."""
+
+    folder: Path
+    row: dict[str, Any]
+    failure: str | None
+
+    @classmethod
+    def read(cls, folder: Path) -> "Step":
+        return cls(folder, **json.loads((folder / "step.json").read_bytes()))
+
+    @property
+    def scan(self) -> Path:
+        """Of a registration step, the scan in the common space."""
+        return self.folder / "scan.npy"
+
+
+@dataclass(frozen=True)
+class Target:
+    """A common space as workers get it: where its reference is stored, and a key to that reference's content."""
+
+    folder: Path
+    name: str
+    key: str
+    spacing_mm: float
+
+    @functools.lru_cache(maxsize=1)  # noqa: B019 (a worker loads its one reference once)
+    def space(self) -> Space:
+        return Space(read_torso(self.folder, self.name), self.spacing_mm)
+
+
+def segment_case(case: Case, *, cache: Path, vertebra_labels: Sequence[int] | None) -> Step:
+    """Segment and measure a case, unless that is done for files with this content."""
+    if "ct" not in case.files:
+        raise InputError("the ct cell is empty")
+    roles = sorted(case.files.keys() & {"ct", "lungs", "body", "vertebrae"})
+    try:
+        contents = {role: [digest(file) for file in image_files(case.files[role])] for role in roles}
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}") from None
+
+    def compute(folder: Path) -> None:
+        analysis = analyse(case, vertebra_labels)
+        analysis.write(folder)
+        write_torso(Torso.of(analysis.chest), folder, TORSO)
+        carina = analysis.chest.carina
+        np.save(folder / "outline.npy", analysis.outline_mm)
+        np.save(folder / "carina.npy", np.full(3, np.nan) if carina is None else analysis.chest.ct.to_world(carina))
+        write_json({"row": analysis.row, "failure": analysis.cut_off}, folder / "step.json")
+
+    return Step.read(cached(cache / "segmented" / safe_name(case.id), fingerprint(contents, vertebra_labels), compute))
+
+
+def register_case(job: tuple[Step, np.ndarray | None], *, cache: Path, target: Target) -> Step:
+    """Bring a segmented case into the common space, by our registration or by the transform given with it."""
+    segmented, given = job
+
+    def compute(folder: Path) -> None:
+        scan, space = read_torso(segmented.folder, TORSO), target.space()
+        result = register(scan, space.reference) if given is None else assess(scan, space.reference, given)
+        row: dict[str, Any] = {}
+        if not result.failure:
+            hu, to_space = space.resample(scan, result.transform), np.linalg.inv(result.transform)
+            np.save(folder / "scan.npy", hu)
+            write_transform(result.transform, folder / "transform.tfm")
+            row = lung_dimensions(apply_affine(to_space, np.load(segmented.folder / "outline.npy")))
+            row |= {"rotation_deg": result.rotation_deg, "reference_lung_dice": result.lung_dice}
+            row["compared_voxels"] = int((hu > ROOM_HU).sum())
+            np.save(folder / "carina.npy", apply_affine(to_space, np.load(segmented.folder / "carina.npy")))
+        write_json({"row": row, "failure": result.failure}, folder / "step.json")
+
+    key = fingerprint(segmented.folder.name, target.key, target.spacing_mm, None if given is None else given.tolist())
+    return Step.read(cached(cache / "registered" / segmented.folder.parent.name, key, compute))

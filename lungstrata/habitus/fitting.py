@@ -1,0 +1,115 @@
+"""The habitus study from end to end."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from lungstrata.errors import InputError
+from lungstrata.habitus import characterise, clusters
+from lungstrata.habitus.figures import means_figure
+from lungstrata.habitus.matrix import distance_matrix
+from lungstrata.habitus.model import choose_exemplars, mean_image, write_model
+from lungstrata.habitus.pipeline import Pipeline
+from lungstrata.habitus.reference import check_reference, choose_reference
+from lungstrata.habitus.reporting import write_fit_report
+from lungstrata.habitus.settings import MAX_SCANS, Settings
+from lungstrata.habitus.space import Space
+from lungstrata.habitus.study import Study
+from lungstrata.io.cohort import read_cohort
+from lungstrata.io.results import result_folder
+from lungstrata.progress import Progress, silent
+
+_STAGE, _STEPS = "Phenotypes, statistics and report", 5
+
+
+def fit(
+    cohort: str | Path,
+    out: str | Path,
+    settings: Settings | None = None,
+    *,
+    jobs: int | None = None,
+    progress: Progress = silent,
+) -> Study:
+    """Find the body-habitus phenotypes of a cohort, and write the tables, the model and the report into ``out``.
+
+    Args:
+        cohort: A table with the columns ``id`` and ``ct``, or a folder of scans.
+        out: The result folder. Finished cases of an earlier run there are reused.
+        settings: The study's choices.
+        jobs: Cases worked on at once; by default one a core.
+        progress: Told of each step.
+    """
+    settings = settings or Settings()
+    cases = read_cohort(Path(cohort), settings.columns)
+    if len(cases.cases) > MAX_SCANS:
+        raise InputError(
+            f"{cohort}: {len(cases.cases):,} scans are over the limit of {MAX_SCANS:,}; fit a sample, and assign the rest"
+        )
+    covariates = characterise.check_design(cases, settings.covariates)
+    check_reference(cases, settings.reference)
+    least = max(clusters.LEAST_SCANS, settings.clusters or 0)
+
+    record = {"cohort": Path(cohort).resolve(), **asdict(settings)}
+    with result_folder(Path(out), "habitus fit", record, ("phenotypes.csv", "measures.csv", "report.html")) as results:
+        pipeline = Pipeline(cases, results, jobs, progress)
+        pipeline.require(least)
+        pipeline.segment(settings.vertebra_labels)
+        pipeline.require(least)
+        reference, target = choose_reference(pipeline, settings)
+        record["reference_used"] = reference
+        pipeline.register(target)
+        pipeline.require(least)
+        distances = distance_matrix(pipeline)
+        pipeline.require(least)
+
+        study = _analyse(pipeline, distances, reference, covariates, settings)
+        np.save(results.path("distances.npy"), distances)
+        _write(study, pipeline, target.space(), settings)
+    return study
+
+
+def _analyse(
+    pipeline: Pipeline, distances: np.ndarray, reference: str, covariates: list[str], settings: Settings
+) -> Study:
+    seed = settings.seed
+    pipeline.progress(_STAGE, 0, _STEPS)
+    clustering = clusters.cluster(distances, settings.clusters)
+    phenotypes = pd.DataFrame({"id": pipeline.kept, "phenotype": clustering.labels})
+    stability = clusters.stability(distances, clustering.labels, resamples=settings.resamples, seed=seed)
+    pipeline.progress(_STAGE, 1, _STEPS)
+    points = clusters.embed(distances, seed=seed).astype(float)
+    pipeline.progress(_STAGE, 2, _STEPS)
+    measures = pipeline.measures()
+    people, groups = characterise.subjects(pipeline.cohort, measures, clustering.labels)
+    return Study(
+        phenotypes=phenotypes,
+        excluded=pipeline.exclusions(),
+        reference=reference,
+        distances=distances,
+        measures=measures,
+        clustering=clustering,
+        embedding=phenotypes.assign(umap_1=points[:, 0], umap_2=points[:, 1]),
+        stability=stability,
+        characteristics=characterise.table_two(people, groups, seed=seed),
+        confounding=characterise.confounding(people, groups, seed=seed),
+        people=len(people),
+        outcome=characterise.analyse_outcome(people, groups, covariates, seed=seed),
+        exemplars=choose_exemplars(distances, clustering.labels),
+    )
+
+
+def _write(study: Study, pipeline: Pipeline, space: Space, settings: Settings) -> None:
+    pipeline.progress(_STAGE, 3, _STEPS)
+    steps, labels = [pipeline.registered[name] for name in pipeline.kept], study.clustering.labels
+    scans = [step.scan for step in steps]
+    means = [mean_image([scans[index] for index in np.flatnonzero(labels == label)]) for label in np.unique(labels)]
+    write_model(pipeline.results.path("model/model.json").parent, space, scans, labels, study.exemplars, means)
+    pipeline.progress(_STAGE, 4, _STEPS)
+    carinas = pd.DataFrame([np.load(step.folder / "carina.npy") for step in steps]).dropna()
+    carina_mm = carinas.median().to_numpy() if len(carinas) else space.reference.centre_mm
+    write_fit_report(
+        study, pipeline, means_figure(means, np.bincount(labels)[1:].tolist(), space.grid, carina_mm), settings
+    )
+    pipeline.progress(_STAGE, 5, _STEPS)

@@ -1,0 +1,59 @@
+"""A cohort's distance matrix: reuse what an earlier run computed, and drop scans that barely overlap the rest."""
+
+import numpy as np
+
+from lungstrata.habitus.distance import pairwise_mad_of_files
+from lungstrata.habitus.pipeline import Pipeline
+
+LEAST_OVERLAP = 0.25
+"""The share of the larger body that a pair must have in common."""
+
+NO_OVERLAP = (
+    f"after registration it shares under {LEAST_OVERLAP:.0%} of the body with other scans, so it has no distance"
+)
+
+
+def distance_matrix(pipeline: Pipeline) -> np.ndarray:
+    """Distances between the cases that the pipeline keeps, in their order, after excluding those without any."""
+    names = pipeline.kept
+    distances, shared = _extend_stored(pipeline)
+    sizes = body_voxels(pipeline)
+    apart = np.array([row < LEAST_OVERLAP * np.maximum(size, sizes) for row, size in zip(shared, sizes, strict=True)])
+    np.fill_diagonal(apart, False)
+    kept = np.ones(len(names), bool)
+    while apart.any():
+        worst = np.lexsort((sizes, -apart.sum(axis=1)))[0]
+        pipeline.excluded[names[worst]] = NO_OVERLAP
+        apart[worst] = apart[:, worst] = kept[worst] = False
+    return distances if kept.all() else distances[np.ix_(kept, kept)]
+
+
+def body_voxels(pipeline: Pipeline) -> np.ndarray:
+    return np.array([pipeline.registered[name].row["compared_voxels"] for name in pipeline.kept])
+
+
+def _extend_stored(pipeline: Pipeline) -> tuple[np.ndarray, np.ndarray]:
+    """Distances and shared voxel counts. Only the rows of scans that the stored matrix lacks are computed."""
+    steps = [pipeline.registered[name] for name in pipeline.kept]
+    keys, store = [step.folder.name for step in steps], pipeline.results.cache / "matrix.npz"
+    matrices = {"distances": np.zeros((len(keys),) * 2), "shared": np.zeros((len(keys),) * 2, np.int32)}
+    old: list[int] = []
+    if store.exists():
+        with np.load(store) as stored:
+            places = {key: place for place, key in enumerate(stored["keys"])}
+            # Twins share a key, and the count of voxels that they share is not stored, so only one of them is old.
+            old = sorted({key: index for index, key in enumerate(keys) if key in places}.values())
+            there = np.array([places[keys[index]] for index in old], int)
+            for name, matrix in matrices.items():
+                matrix[np.ix_(old, old)] = stored[name][np.ix_(there, there)]
+    new = sorted(set(range(len(keys))) - set(old))
+    if new:
+        files, others = [steps[index].scan for index in new], [steps[index].scan for index in old]
+        for columns, against in ((new, None), (old, others)):
+            blocks = pairwise_mad_of_files(files, against, jobs=pipeline.jobs, progress=pipeline.progress)
+            for matrix, block in zip(matrices.values(), blocks, strict=True):
+                matrix[np.ix_(new, columns)], matrix[np.ix_(columns, new)] = block, block.T
+        partial = store.with_name("partial.npz")
+        np.savez(partial, keys=keys, distances=matrices["distances"], shared=matrices["shared"])
+        partial.replace(store)
+    return matrices["distances"], matrices["shared"]

@@ -1,0 +1,54 @@
+"""Choose the scan that all others are registered to."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from lungstrata.errors import InputError
+from lungstrata.habitus.cases import TORSO, Target, segment_case
+from lungstrata.habitus.pipeline import Pipeline
+from lungstrata.habitus.settings import Settings
+from lungstrata.io.case import Case
+from lungstrata.io.cohort import Cohort
+
+_SHAPE = ["right_lung_volume_ml", "left_lung_volume_ml", "lung_width_mm", "lung_depth_mm", "lung_height_mm", "fat_cm2"]
+
+
+def check_reference(cohort: Cohort, reference: str | None) -> None:
+    if reference is not None and reference not in cohort.clinical.index and not Path(reference).exists():
+        raise InputError(f"the reference {reference!r} is neither an id of the cohort nor a scan's path")
+
+
+def choose_reference(pipeline: Pipeline, settings: Settings) -> tuple[str, Target]:
+    """The reference's name, and its space. The cohort's given transforms are restated from that space."""
+    name = settings.reference
+    if name is None:
+        # Given transforms lead from some space of the user's, which only a case that has one can tie to ours.
+        candidates = [name for name in pipeline.kept if name in pipeline.transforms] or pipeline.kept
+        name = most_typical(pd.DataFrame([pipeline.segmented[name].row for name in candidates], index=candidates))
+    if name in pipeline.excluded:
+        raise InputError(f"the reference {name} cannot be used: {pipeline.excluded[name]}")
+    if name in pipeline.segmented:
+        step = pipeline.segmented[name]
+    else:
+        try:
+            outside = Case("reference", {"ct": Path(name)})
+            step = segment_case(outside, cache=pipeline.results.cache / "outside", vertebra_labels=None)
+            if step.failure:
+                raise InputError(step.failure)
+        except InputError as error:
+            raise InputError(f"the reference {name} cannot be used: {error}") from None
+    if name in pipeline.transforms:
+        from_reference = np.linalg.pinv(pipeline.transforms[name])
+        pipeline.transforms = {case: matrix @ from_reference for case, matrix in pipeline.transforms.items()}
+    return name, Target(step.folder, TORSO, step.folder.name, settings.spacing_mm)
+
+
+def most_typical(measures: pd.DataFrame) -> str:
+    """The case nearest the cohort's median in lung size and shape and in fat, and if possible with its outline whole.
+
+    Nearness is counted in ranks, which one odd scan cannot sway. Of equals, the first is taken.
+    """
+    oddness = ((measures[_SHAPE].rank() - (measures[_SHAPE].count() + 1) / 2) / len(measures)).fillna(0.5) ** 2
+    return (oddness.sum(axis=1) + len(_SHAPE) * measures["outline_cut"]).idxmin()

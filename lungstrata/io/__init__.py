@@ -1,0 +1,1 @@
+"""Reading and writing images, DICOM, tables and result folders."""

@@ -1,0 +1,155 @@
+"""Images and transforms in files."""
+
+import gzip
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from lungstrata.errors import InputError
+from lungstrata.io.paths import split_image_name
+from lungstrata.volume import Volume
+
+MAX_VOXELS = 1024 * 1024 * 1500
+"""Far above any chest CT: a 1024² matrix with 0.25 mm slices has about 1,400 of them."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """A 3D image, and what its header says of how it was acquired. Nothing in ``acquisition`` names the patient."""
+
+    image: sitk.Image
+    acquisition: dict[str, str | float]
+
+
+def read_scan(path: Path) -> Scan:
+    """Read NIfTI, NRRD, MetaImage, a multi-frame DICOM file, or a folder that holds one DICOM series."""
+    if not path.is_dir():
+        return Scan(read_image(path), {})
+    from lungstrata.io.dicom import find_series
+
+    series = find_series(path)
+    if len(series.files) == 1:
+        return Scan(read_image(series.files[0]), series.acquisition)
+    _require_size(path, (series.columns, series.rows, len(series.files)))
+    reader = sitk.ImageSeriesReader()
+    reader.SetFileNames([str(file) for file in series.files])
+    reader.SetOutputPixelType(sitk.sitkFloat32)  # the first slice's type may not hold another slice's rescaled values
+    reader.SetSpacingWarningRelThreshold(1)
+    try:
+        return Scan(reader.Execute(), series.acquisition)
+    except RuntimeError as error:
+        raise InputError(f"{path}: a DICOM slice cannot be read ({_cause(error)}); export the series again") from None
+
+
+def read_image(path: Path) -> sitk.Image:
+    """Read one file as a 3D image with one value a voxel."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such file or folder; check the path")
+    reader = sitk.ImageFileReader()
+    reader.SetFileName(str(path))
+    try:
+        reader.ReadImageInformation()
+        size = reader.GetSize()
+        _require_size(path, size)
+        if len(size) < 3 or min(size[:3]) < 2 or np.prod(size[3:]) * reader.GetNumberOfComponents() != 1:
+            raise InputError(
+                f"{path}: the image has size {size} and {reader.GetNumberOfComponents()} value(s) a voxel; "
+                "give one 3D volume (for DICOM, the folder of the series)"
+            )
+        if reader.HasMetaDataKey("vox_offset"):
+            _require_whole_nifti(path, reader)
+        image = reader.Execute()
+    except (RuntimeError, OSError, EOFError) as error:
+        raise InputError(
+            f"{path}: not a readable NIfTI, NRRD, MetaImage or DICOM image ({_cause(error)}); copy or export it again"
+        ) from None
+    return image[(slice(None),) * 3 + (0,) * (len(size) - 3)] if len(size) > 3 else image
+
+
+def _require_whole_nifti(path: Path, reader: sitk.ImageFileReader) -> None:
+    """ITK fills what a truncated NIfTI lacks with zeros, which look like water, so the length is checked here."""
+    needed = int(float(reader.GetMetaData("vox_offset")))
+    needed += int(np.prod(reader.GetSize())) * int(reader.GetMetaData("bitpix")) // 8
+    if path.name.lower().endswith(".nii"):
+        whole = path.stat().st_size >= needed
+    elif path.name.lower().endswith(".nii.gz"):
+        with path.open("rb") as file:
+            file.seek(-4, 2)
+            whole = int.from_bytes(file.read(), "little") == needed % 2**32  # gzip ends with the unpacked length
+        if not whole:
+            with gzip.open(path) as unpacked:
+                whole = unpacked.seek(0, 2) >= needed
+    else:
+        return
+    if not whole:
+        raise EOFError("the file ends early")
+
+
+def _require_size(path: Path, size: tuple[int, ...]) -> None:
+    if np.prod(size, dtype=float) > MAX_VOXELS:
+        raise InputError(f"{path}: the image has size {size}, over the limit of {MAX_VOXELS:,} voxels; crop it")
+
+
+def _cause(error: Exception) -> str:
+    """The last line of an ITK message, without its addresses."""
+    return re.sub(r"^.*?(\(0x[0-9a-fA-F]+\)|ERROR): ", "", str(error).strip().splitlines()[-1])
+
+
+def read_volume(path: Path) -> Volume:
+    return Volume.from_image(read_image(path))
+
+
+def read_labels(path: Path, like: sitk.Image) -> sitk.Image:
+    """Read a label map, and put it on the grid of ``like`` by position if it has another."""
+    labels = read_image(path)
+    values = sitk.GetArrayViewFromImage(labels)
+    if values.dtype.kind == "f" and not np.array_equal(values, np.rint(values)):
+        raise InputError(f"{path}: the mask holds fractions; give a label map of whole numbers")
+    placed = sitk.Resample(labels, like, sitk.Transform(), sitk.sitkNearestNeighbor, 0, sitk.sitkUInt16)
+    for key in labels.GetMetaDataKeys():
+        placed.SetMetaData(key, labels.GetMetaData(key))
+    return placed
+
+
+def write_image(image: sitk.Image, path: Path) -> None:
+    try:
+        sitk.WriteImage(image, str(path), useCompression=True, compressionLevel=1)
+    except RuntimeError as error:
+        raise OSError(f"{path}: cannot be written ({_cause(error)})") from None
+
+
+def image_files(path: Path) -> list[Path]:
+    """Every file that an image's voxels may come from: a series' slices, or a header and its data files."""
+    if path.is_dir():
+        return sorted(file for file in path.rglob("*") if file.is_file())
+    stem, suffix = split_image_name(path)
+    if not path.is_file():
+        raise InputError(f"{path}: no such file or folder; check the path")
+    if suffix == ".hdr":
+        return [path, *(file for end in (".img", ".img.gz") if (file := path.with_name(stem + end)).is_file())]
+    if suffix in (".mhd", ".nhdr"):
+        named = re.findall(r"(?im)^(?:ElementDataFile\s*=|data ?file:)\s*(.+?)\s*$", path.read_text("latin-1"))
+        data = [path.parent / name for name in named]
+        return [path, *data] if all(file.is_file() for file in data) else image_files(path.parent)
+    return [path]
+
+
+def read_transform(path: Path) -> np.ndarray:
+    """Read a linear ITK or Slicer transform (.tfm, .h5, .mat) as a 4×4 matrix on LPS points."""
+    try:
+        transform = sitk.ReadTransform(str(path))
+    except RuntimeError:
+        raise InputError(f"{path}: not a readable ITK transform; save it as .tfm or .h5") from None
+    if transform.GetDimension() != 3 or not transform.IsLinear():
+        raise InputError(f"{path}: the transform is not linear in 3D; give a rigid one")
+    matrix = np.eye(4)
+    matrix[:3, 3] = transform.TransformPoint((0, 0, 0))
+    matrix[:3, :3] = (np.array([transform.TransformPoint(axis) for axis in np.eye(3).tolist()]) - matrix[:3, 3]).T
+    return matrix
+
+
+def write_transform(matrix: np.ndarray, path: Path) -> None:
+    sitk.WriteTransform(sitk.AffineTransform(matrix[:3, :3].ravel().tolist(), matrix[:3, 3].tolist()), str(path))

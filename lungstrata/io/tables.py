@@ -1,0 +1,133 @@
+"""Tables as people save them."""
+
+import csv
+import io
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Collection
+from pathlib import Path
+
+import pandas as pd
+
+from lungstrata.errors import InputError
+
+MAX_ROWS = 200_000
+MISSING = frozenset({"", "na", "n/a", "n.a.", "nan", "null", "#n/a", "missing", "unknown", ".", "-", "–", "—", "?"})
+
+_YES_NO = {"1": 1.0, "yes": 1.0, "y": 1.0, "true": 1.0, "0": 0.0, "no": 0.0, "n": 0.0, "false": 0.0}
+_PLAIN_NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+_GROUPED = r"[+-]?[1-9]\d{{0,2}}(?:{0}\d{{3}})+(?:{1}\d+)?"
+
+
+def column_key(name: str) -> str:
+    """What two spellings of a column's name share: ``Pack years`` and ``pack_years`` are one column."""
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def read_table(path: Path, expected: Collection[str]) -> pd.DataFrame:
+    """Read CSV or Excel as text, indexed by the row numbers that a spreadsheet shows.
+
+    The header is the first row that holds all the ``expected`` names, so titles above it do no harm. Empty rows and
+    columns are dropped, and cells are stripped. Nothing is converted: ``007`` stays ``007``.
+    """
+    wanted = {column_key(name) for name in expected}
+    readings = _readings(path)
+    for rows in readings:
+        for number, row in enumerate(rows[:50], 1):
+            if wanted <= {column_key(cell) for cell in row}:
+                return _frame(path, rows, number)
+    widest = max((row for rows in readings for row in rows[:50]), key=lambda row: sum(map(bool, row)), default=[])
+    raise InputError(
+        f"{path}: no row names the columns {', '.join(expected)} (the widest starts {', '.join(widest[:8]) or 'empty'}); "
+        "rename them, or map them with --column, as in --column id=PatientID"
+    )
+
+
+def _readings(path: Path) -> list[list[list[str]]]:
+    """The file's cells: once for each sheet of a workbook, or for each separator of a text file."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such file or folder; check the path")
+    try:
+        if path.suffix.lower() in (".xlsx", ".xlsm"):
+            sheets = pd.read_excel(path, None, header=None, dtype=str, na_filter=False, nrows=MAX_ROWS + 51)
+            readings = [sheet.to_numpy().tolist() for sheet in sheets.values()]
+        else:
+            text = path.read_text("utf-8-sig")
+            readings = [list(csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True)) for mark in ",;\t|"]
+    except (ValueError, csv.Error, zipfile.BadZipFile, KeyError):
+        raise InputError(f"{path}: the table cannot be read; save it as 'CSV UTF-8' or as .xlsx") from None
+    return [[[cell.strip() for cell in row] for row in rows] for rows in readings]
+
+
+def _frame(path: Path, rows: list[list[str]], header_row: int) -> pd.DataFrame:
+    header = rows[header_row - 1]
+    body = {n: row for n, row in enumerate(rows[header_row:], header_row + 1) if any(row) and row != header}
+    if len(body) > MAX_ROWS:
+        raise InputError(f"{path}: the table has over {MAX_ROWS:,} rows, which is the limit; split it")
+    for number, row in body.items():
+        if any(row[len(header) :]):
+            raise InputError(f"{path}, row {number}: more cells than the header has; quote cells that hold a separator")
+    named = [index for index, name in enumerate(header) if name]
+    repeated = [key for key, count in Counter(column_key(header[index]) for index in named).items() if count > 1]
+    if repeated:
+        raise InputError(f"{path}: the column {repeated[0]!r} appears twice; rename one")
+    cells = [[row[index] if index < len(row) else "" for index in named] for row in body.values()]
+    return pd.DataFrame(cells, index=list(body), columns=[header[index] for index in named], dtype=object)
+
+
+def is_missing(cells: pd.Series) -> pd.Series:
+    return cells.str.casefold().isin(MISSING)
+
+
+def parse_numbers(cells: pd.Series, source: Path) -> pd.Series:
+    """A column of text as floats, with a decimal point or a decimal comma. Missing cells become NaN."""
+    text = cells[~is_missing(cells)].str.replace("−", "-").str.replace(r"(?<=\d)[\s'’](?=\d{3}\b)", "", regex=True)
+    readings = []
+    for decimal, thousands in (".,", ",."):
+        grouped = text.str.fullmatch(_GROUPED.format(re.escape(thousands), re.escape(decimal)))
+        plain = text.mask(grouped, text.str.replace(thousands, "")).str.translate(
+            {ord(decimal): ".", ord(thousands): "?"}
+        )
+        readings.append(plain.where(plain.str.fullmatch(_PLAIN_NUMBER)).astype(float))
+    point, comma = readings
+    if point.notna().all():
+        unsure = text.str.contains(",")
+        if comma.notna().all() and unsure.any():
+            raise InputError(
+                f"{_cell(source, cells, unsure)} may have a decimal comma or a thousands separator; "
+                "write the column with decimal points and no separators"
+            )
+        return point.reindex(cells.index)
+    if comma.notna().all():
+        return comma.reindex(cells.index)
+    unread = min(point.isna(), comma.isna(), key=pd.Series.sum)
+    raise InputError(f"{_cell(source, cells, unread)} is not a number like the rest; correct it, or leave it empty")
+
+
+def parse_yes_no(cells: pd.Series, source: Path) -> pd.Series:
+    """A column of 1/0, yes/no or true/false as 1.0 and 0.0. Missing cells become NaN."""
+    values = cells.str.casefold().str.replace(r"[.,]0+$", "", regex=True).map(_YES_NO).astype(float)
+    unread = values.isna() & ~is_missing(cells)
+    if unread.any():
+        raise InputError(f"{_cell(source, cells, unread)} is not 1 or 0, yes or no, true or false; recode the column")
+    return values
+
+
+def parse_column(cells: pd.Series, source: Path) -> pd.Series:
+    """A column of unknown kind: floats if it is mostly numbers or all yes and no, and otherwise categories.
+
+    Spellings of a category that differ only in letter case are one category.
+    """
+    given = cells[~is_missing(cells)]
+    if given.str.casefold().isin(_YES_NO).all():
+        return parse_yes_no(cells, source)
+    numeric = given.str.fullmatch(r"[+−-]?[\d\s'’]*[.,]?\d[\d\s'’,]*(?:\.\d+)?(?:[eE][+-]?\d+)?")
+    if numeric.all() or (numeric.mean() > 0.5 and given[numeric].nunique() > 6):
+        return parse_numbers(cells, source)
+    return given.groupby(given.str.casefold()).transform("min").reindex(cells.index)
+
+
+def _cell(source: Path, cells: pd.Series, flagged: pd.Series) -> str:
+    row = flagged.idxmax()
+    return f"{source}, row {row}, column {cells.name!r}: {cells[row]!r}"

@@ -1,0 +1,88 @@
+"""How variables differ between groups."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+_DRAWS = 9999
+MOST_CATEGORIES = 20
+"""A text column with more values than this holds names or notes, not categories."""
+
+
+@dataclass(frozen=True)
+class Association:
+    """A test of whether a variable depends on the group.
+
+    ``effect`` runs from 0 (unrelated) to 1 (the group tells the value): Cramér's V for categories, and the root of
+    Kruskal-Wallis' ε² for numbers. ``test`` says why, if there is no p-value.
+    """
+
+    test: str
+    n: int
+    p: float = np.nan
+    effect: float = np.nan
+
+
+def associate(values: pd.Series, groups: pd.Series, *, categorical: bool, seed: int) -> Association:
+    """Kruskal-Wallis for numbers. For categories chi-square, or Fisher's exact test if a count under 5 is expected."""
+    known = values.notna()
+    values, groups, n = values[known], groups[known], int(known.sum())
+    if values.nunique() < 2 or groups.nunique() < 2:
+        return Association("not recorded" if n == 0 else "nothing to compare", n)
+    if not categorical:
+        result = stats.kruskal(*(part for _, part in values.groupby(groups)))
+        return Association("Kruskal-Wallis", n, float(result.pvalue), float(np.sqrt(result.statistic / (n - 1))))
+    counts = pd.crosstab(values, groups).to_numpy()
+    chi_square = stats.chi2_contingency(counts, correction=False)
+    effect = float(stats.contingency.association(counts))
+    if chi_square.expected_freq.min() >= 5:
+        return Association("chi-square", n, float(chi_square.pvalue), effect)
+    if counts.shape == (2, 2):
+        return Association("Fisher exact", n, float(stats.fisher_exact(counts).pvalue), effect)
+    method = stats.MonteCarloMethod(n_resamples=_DRAWS, rng=np.random.default_rng(seed))
+    return Association("Fisher exact (Monte Carlo)", n, float(stats.fisher_exact(counts, method=method).pvalue), effect)
+
+
+def is_categorical(values: pd.Series) -> bool:
+    return not pd.api.types.is_numeric_dtype(values) or values.dropna().isin((0, 1)).all()
+
+
+def characteristics(variables: pd.DataFrame, groups: pd.Series, *, seed: int) -> pd.DataFrame:
+    """A row for each variable or category and a column for each group: mean (SD) or count (%), with its test.
+
+    A column of ones and zeros gets one row, which counts the ones.
+    """
+    names = sorted(groups.unique())
+    rows = [{"characteristic": "N", **{str(name): str((groups == name).sum()) for name in names}}]
+    for variable, values in variables.items():
+        categorical = is_categorical(values)
+        if values.isna().all() or (categorical and values.nunique() > MOST_CATEGORIES):
+            continue
+        parts = {str(name): values[groups == name].dropna() for name in names}
+        if not categorical:
+            block = [{"characteristic": f"{variable}, mean (SD)", **{g: _mean_sd(v, values) for g, v in parts.items()}}]
+        elif pd.api.types.is_numeric_dtype(values):
+            block = [{"characteristic": f"{variable}, n (%)", **{g: _share(v == 1) for g, v in parts.items()}}]
+        else:
+            block = [
+                {"characteristic": f"{variable}: {level}, n (%)", **{g: _share(v == level) for g, v in parts.items()}}
+                for level in sorted(values.dropna().unique())
+            ]
+        result = associate(values, groups, categorical=categorical, seed=seed)
+        rows += [block[0] | {"p": result.p, "test": result.test, "missing": len(values) - result.n}, *block[1:]]
+    return pd.DataFrame(rows).astype({"missing": "Int64"})
+
+
+def _mean_sd(part: pd.Series, whole: pd.Series) -> str:
+    """Written to three digits of the whole cohort's spread."""
+    spread = whole.std() if whole.std() > 0 else 1
+    decimals = int(np.clip(2 - np.floor(np.log10(spread)), 0, 8))
+    if len(part) < 2:
+        return f"{part.iloc[0]:.{decimals}f}".replace("-", "−") if len(part) else ""
+    return f"{part.mean():.{decimals}f} ({part.std():.{decimals}f})".replace("-", "−")
+
+
+def _share(hits: pd.Series) -> str:
+    return f"{hits.sum()} ({100 * hits.mean():.1f}%)" if len(hits) else ""
