@@ -13,7 +13,9 @@ from lungstrata.anatomy.morphology import (
 )
 
 TISSUE_HU = -400
-"""Halfway between air and muscle, or lung and rib, lies a little below this; ground glass lies below it too."""
+"""Halfway between air and muscle, or lung and rib, lies near this."""
+
+_HAZE_HU = -220  # safely below fat
 
 
 def find_trunk(hu: np.ndarray) -> np.ndarray:
@@ -22,12 +24,14 @@ def find_trunk(hu: np.ndarray) -> np.ndarray:
 
 
 def find_inner_air(hu: np.ndarray, trunk: np.ndarray, in_view: np.ndarray) -> np.ndarray:
-    """Air that the trunk surrounds in its axial slice.
+    """Air and ground glass that the trunk surrounds in its axial slice.
 
     Working slice by slice keeps the lungs apart from the room where the mouth or a cut trachea joins them. Tissue on
     two opposite sides is enough, so that a lung which leaves the field of view is still found.
     """
-    labels, sizes = components((hu <= TISSUE_HU) & in_view, in_plane=True)
+    # Thick ground glass is denser than the threshold, but unlike the blurred rim of a lung it is not beside dark air.
+    haze = opening((hu < _HAZE_HU) & ~dilate(hu < -650, 1), 1.5)
+    labels, sizes = components(((hu <= TISSUE_HU) | (dilate(haze, 1.5) & (hu < _HAZE_HU))) & in_view, in_plane=True)
     flanked = count_by_label(labels, between(trunk, 1) | between(trunk, 2), len(sizes))
     return look_up((flanked > 0.9 * sizes) & (sizes > 0), labels)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lungstrata.anatomy.morphology import dilate
 from lungstrata.anatomy.segment import WORKING_MM, Chest
 from lungstrata.anatomy.spine import spine_in_front
 from lungstrata.volume import bounding_box
@@ -13,7 +14,7 @@ _MOST_CUT_CM2 = 15
 def cut_off(chest: Chest) -> str | None:
     """Where the scan cuts through the lungs, in words; ``None`` if it holds them whole."""
     lung, beyond = chest.lungs > 0, np.pad(~chest.body, ((1, 1), (0, 0), (0, 0)), constant_values=True)
-    faces = {"bottom": lung & beyond[:-2], "top": lung & beyond[2:], "side": lung & ~chest.in_view}
+    faces = {"bottom": lung & beyond[:-2], "top": lung & beyond[2:], "side": lung & dilate(~chest.in_view[None], 1)}
     areas_cm2 = {name: np.count_nonzero(face) * WORKING_MM**2 / 100 for name, face in faces.items()}
     cuts = [f"{area:.0f} cm² of lung at its {name}" for name, area in areas_cm2.items() if area > _MOST_CUT_CM2]
     return f"the lungs are cut off: the scan ends in {' and '.join(cuts)}" if cuts else None

@@ -22,7 +22,11 @@ def _without_gas(hu: np.ndarray, air: np.ndarray, airways: np.ndarray, midline: 
 
     Thick slices blur the diaphragm away, so bowel gas cannot be dropped merely for being unconnected.
     """
-    cores, core_sizes = components(erode(air & (hu < -550), 1.5))
+    dark = erode(air & (hu < -700), 1.5)
+    hazy, hazy_sizes = components(erode(air, 1.5))
+    cores, core_sizes = components(
+        dark | look_up((count_by_label(hazy, dark, len(hazy_sizes)) == 0) & (hazy_sizes > 0), hazy)
+    )
     count = len(core_sizes)
     parts, _ = flood(flood_levels(hu), cores, air)
     sizes = count_by_label(parts, parts > 0, count)
@@ -45,8 +49,8 @@ def _without_gas(hu: np.ndarray, air: np.ndarray, airways: np.ndarray, midline: 
     # Smaller parts are lung if they hang on it, unless they are gas or lie beneath it.
     beneath = np.logical_or.accumulate(main[::-1])[::-1] & ~np.logical_or.accumulate(main)
     mostly_beneath = count_by_label(parts, beneath, count) > 0.5 * sizes
-    dark = count_by_label(cores, hu < -880, count) > 0.4 * core_sizes
-    bowel = ~is_lung & ~reaches_up & (pure_gas | (mostly_beneath & dark))
+    gassy = count_by_label(cores, hu < -880, count) > 0.4 * core_sizes
+    bowel = ~is_lung & ~reaches_up & (pure_gas | (mostly_beneath & gassy))
     labels, sizes = components(look_up(~bowel & (sizes > 0), parts))
     attached = count_by_label(labels, main, len(sizes)) > 0
 

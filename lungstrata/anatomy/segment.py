@@ -15,6 +15,7 @@ from lungstrata.errors import InputError
 from lungstrata.volume import Volume, bounding_box
 
 WORKING_MM = 2.0
+_WALL_HU = 40
 _LEAST_LUNG_ML = 100
 _MOST_LUNG_LABELS = 6
 
@@ -115,8 +116,10 @@ def native_lungs(ct: Volume, chest: Chest) -> Volume:
     rim = ~lung & ~dilate(chest.airways, 1.5) & chest.body
     for side in (RIGHT, LEFT):
         possible[rim & dilate(chest.lungs == side, 1.5)] = side
+    # A voxel on the pleura is half lung when its value is halfway between this lung's and the wall's.
+    half_hu = (chest.ct.array[lung].clip(None, TISSUE_HU).mean(dtype=float) + _WALL_HU) / 2
     certain = erode(lung, 1) | (lung & (chest.ct.array > TISSUE_HU))
-    return refine(ct, chest.ct.with_array(possible), certain, (-np.inf, TISSUE_HU))
+    return refine(ct, chest.ct.with_array(possible), certain, (-np.inf, half_hu))
 
 
 def native_body(ct: Volume, chest: Chest) -> Volume:

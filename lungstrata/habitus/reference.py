@@ -12,7 +12,7 @@ from lungstrata.habitus.settings import Settings
 from lungstrata.io.case import Case
 from lungstrata.io.cohort import Cohort
 
-_SHAPE = ["right_lung_volume_ml", "left_lung_volume_ml", "lung_width_mm", "lung_depth_mm", "lung_height_mm", "fat_cm2"]
+_SHAPE = ["lung_volume_ml", "right_share", "lung_width_mm", "lung_depth_mm", "lung_height_mm", "fat_cm2"]
 
 
 def check_reference(cohort: Cohort, reference: str | None) -> None:
@@ -50,5 +50,6 @@ def most_typical(measures: pd.DataFrame) -> str:
 
     Nearness is counted in ranks, which one odd scan cannot sway. Of equals, the first is taken.
     """
+    measures = measures.assign(right_share=measures["right_lung_volume_ml"] / measures["lung_volume_ml"])
     oddness = ((measures[_SHAPE].rank() - (measures[_SHAPE].count() + 1) / 2) / len(measures)).fillna(0.5) ** 2
     return (oddness.sum(axis=1) + len(_SHAPE) * measures["outline_cut"]).idxmin()

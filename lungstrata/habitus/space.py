@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from lungstrata.anatomy.registration import BODY, LUNG, UNSEEN, Torso
+from lungstrata.anatomy.registration import BODY, UNSEEN, Torso
 from lungstrata.anatomy.resample import isotropic, warp
 from lungstrata.anatomy.segment import WORKING_MM
 from lungstrata.habitus.distance import ROOM_HU, UNSEEN_HU
 from lungstrata.io.images import read_volume, write_image
-from lungstrata.volume import Volume, bounding_box
+from lungstrata.volume import Volume
 
 _WIDTH_MM, _DEPTH_MM = 500, 400
 _BEYOND_LUNGS_MM = 20
@@ -42,8 +42,8 @@ class Space:
 
     @cached_property
     def grid(self) -> Volume:
-        slices = bounding_box(self.reference.parts == LUNG)[0]
-        height_mm = (slices.stop - slices.start) * WORKING_MM + 2 * _BEYOND_LUNGS_MM
+        lowest, highest = self.reference.lung_slices
+        height_mm = (highest - lowest + 1) * WORKING_MM + 2 * _BEYOND_LUNGS_MM
         counts = np.ceil(np.array([_WIDTH_MM, _DEPTH_MM, height_mm]) / self.spacing_mm).astype(int)
         origin_mm = self.reference.centre_mm - (counts - 1) * self.spacing_mm / 2
         return Volume.upright(np.broadcast_to(np.int16(0), counts[::-1]), self.spacing_mm, origin_mm)

@@ -9,7 +9,7 @@ import pandas as pd
 from lungstrata.errors import InputError
 from lungstrata.io.case import Case
 from lungstrata.io.paths import split_image_name
-from lungstrata.io.tables import column_key, is_missing, parse_column, parse_numbers, parse_yes_no, read_table
+from lungstrata.io.tables import Source, column_key, is_missing, parse_column, parse_numbers, parse_yes_no, read_table
 
 FILE_COLUMNS = ("ct", "mask", "lungs", "body", "transform", "vertebrae")
 ROLES = ("id", *FILE_COLUMNS, "segment", "patient", "time", "event", "sex", "scanner", "kernel", "slice_thickness_mm")
@@ -81,7 +81,7 @@ def _from_table(path: Path, columns: Mapping[str, str]) -> Cohort:
     unknown = set(columns) - set(ROLES)
     if unknown:
         raise InputError(f"there is no column role {min(unknown)!r}; choose from: {', '.join(ROLES)}")
-    table = read_table(path, list(({"id": "id", "ct": "ct"} | dict(columns)).values()))
+    table, source = read_table(path, list(({"id": "id", "ct": "ct"} | dict(columns)).values()))
     roles = {role: role for role in ROLES if role not in columns} | {column_key(n): role for role, n in columns.items()}
     # A column that bears the name of a role given to another one is kept, under a name of its own.
     table = table.rename(columns=lambda n: roles.get(column_key(n), f"{n} (table)" if column_key(n) in ROLES else n))
@@ -97,24 +97,26 @@ def _from_table(path: Path, columns: Mapping[str, str]) -> Cohort:
         for row, name in table["id"].items()
     ]
     clinical = pd.DataFrame(
-        {name: _parse(table[name], path) for name in table if name not in ("id", *FILE_COLUMNS)}, index=table.index
+        {name: _parse(table[name], source) for name in table if name not in ("id", *FILE_COLUMNS)}, index=table.index
     )
     return Cohort(cases, clinical.set_axis(pd.Index(table["id"], name="id")))
 
 
-def _parse(cells: pd.Series, path: Path) -> pd.Series:
+def _parse(cells: pd.Series, source: Source) -> pd.Series:
     if cells.name == "event":
-        return parse_yes_no(cells, path)
+        return parse_yes_no(cells, source)
     if cells.name in ("patient", "segment", "scanner", "kernel"):
         return cells.mask(is_missing(cells))
     if cells.name == "sex":
         cells = cells.map(lambda cell: _SEXES.get(cell.casefold(), cell))
     if cells.name not in ("time", "slice_thickness_mm"):
-        return parse_column(cells, path)
-    values = parse_numbers(cells, path)
+        return parse_column(cells, source)
+    values = parse_numbers(cells, source)
     if (values < 0).any():
         row = values.idxmin()
-        raise InputError(f"{path}, row {row}, column {cells.name!r}: {cells[row]} is negative; correct or empty it")
+        raise InputError(
+            f"{source.path}, row {row}, column {cells.name!r}: {cells[row]} is negative; correct or empty it"
+        )
     return values
 
 

@@ -6,6 +6,7 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -20,12 +21,20 @@ _PLAIN_NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _GROUPED = r"[+-]?[1-9]\d{{0,2}}(?:{0}\d{{3}})+(?:{1}\d+)?"
 
 
+@dataclass(frozen=True)
+class Source:
+    """Where a table came from. Files with ``semicolons`` come from places where 1.234 may mean over a thousand."""
+
+    path: Path
+    semicolons: bool
+
+
 def column_key(name: str) -> str:
     """What two spellings of a column's name share: ``Pack years`` and ``pack_years`` are one column."""
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
-def read_table(path: Path, expected: Collection[str]) -> pd.DataFrame:
+def read_table(path: Path, expected: Collection[str]) -> tuple[pd.DataFrame, Source]:
     """Read CSV or Excel as text, indexed by the row numbers that a spreadsheet shows.
 
     The header is the first row that holds all the ``expected`` names, so titles above it do no harm. Empty rows and
@@ -33,31 +42,35 @@ def read_table(path: Path, expected: Collection[str]) -> pd.DataFrame:
     """
     wanted = {column_key(name) for name in expected}
     readings = _readings(path)
-    for rows in readings:
+    for name, rows in readings.items():
         for number, row in enumerate(rows[:50], 1):
             if wanted <= {column_key(cell) for cell in row}:
-                return _frame(path, rows, number)
-    widest = max((row for rows in readings for row in rows[:50]), key=lambda row: sum(map(bool, row)), default=[])
+                return _frame(path, rows, number), Source(path, semicolons=name == ";")
+    widest = max(
+        (row for rows in readings.values() for row in rows[:50]), key=lambda row: sum(map(bool, row)), default=[]
+    )
     raise InputError(
         f"{path}: no row names the columns {', '.join(expected)} (the widest starts {', '.join(widest[:8]) or 'empty'}); "
         "rename them, or map them with --column, as in --column id=PatientID"
     )
 
 
-def _readings(path: Path) -> list[list[list[str]]]:
+def _readings(path: Path) -> dict[str, list[list[str]]]:
     """The file's cells: once for each sheet of a workbook, or for each separator of a text file."""
     if not path.is_file():
         raise InputError(f"{path}: no such file or folder; check the path")
     try:
         if path.suffix.lower() in (".xlsx", ".xlsm"):
             sheets = pd.read_excel(path, None, header=None, dtype=str, na_filter=False, nrows=MAX_ROWS + 51)
-            readings = [sheet.to_numpy().tolist() for sheet in sheets.values()]
+            readings = {name: sheet.to_numpy().tolist() for name, sheet in sheets.items()}
         else:
             text = path.read_text("utf-8-sig")
-            readings = [list(csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True)) for mark in ",;\t|"]
+            readings = {
+                mark: list(csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True)) for mark in ",;\t|"
+            }
     except (ValueError, csv.Error, zipfile.BadZipFile, KeyError):
         raise InputError(f"{path}: the table cannot be read; save it as 'CSV UTF-8' or as .xlsx") from None
-    return [[[cell.strip() for cell in row] for row in rows] for rows in readings]
+    return {name: [[cell.strip() for cell in row] for row in rows] for name, rows in readings.items()}
 
 
 def _frame(path: Path, rows: list[list[str]], header_row: int) -> pd.DataFrame:
@@ -80,7 +93,7 @@ def is_missing(cells: pd.Series) -> pd.Series:
     return cells.str.casefold().isin(MISSING)
 
 
-def parse_numbers(cells: pd.Series, source: Path) -> pd.Series:
+def parse_numbers(cells: pd.Series, source: Source) -> pd.Series:
     """A column of text as floats, with a decimal point or a decimal comma. Missing cells become NaN."""
     text = cells[~is_missing(cells)].str.replace("−", "-").str.replace(r"(?<=\d)[\s'’](?=\d{3}\b)", "", regex=True)
     readings = []
@@ -92,11 +105,11 @@ def parse_numbers(cells: pd.Series, source: Path) -> pd.Series:
         readings.append(plain.where(plain.str.fullmatch(_PLAIN_NUMBER)).astype(float))
     point, comma = readings
     if point.notna().all():
-        unsure = text.str.contains(",")
+        unsure = text.str.contains("[,.]" if source.semicolons else ",")
         if comma.notna().all() and unsure.any():
             raise InputError(
                 f"{_cell(source, cells, unsure)} may have a decimal comma or a thousands separator; "
-                "write the column with decimal points and no separators"
+                "save the table as .xlsx, or show the column with two decimals"
             )
         return point.reindex(cells.index)
     if comma.notna().all():
@@ -105,7 +118,7 @@ def parse_numbers(cells: pd.Series, source: Path) -> pd.Series:
     raise InputError(f"{_cell(source, cells, unread)} is not a number like the rest; correct it, or leave it empty")
 
 
-def parse_yes_no(cells: pd.Series, source: Path) -> pd.Series:
+def parse_yes_no(cells: pd.Series, source: Source) -> pd.Series:
     """A column of 1/0, yes/no or true/false as 1.0 and 0.0. Missing cells become NaN."""
     values = cells.str.casefold().str.replace(r"[.,]0+$", "", regex=True).map(_YES_NO).astype(float)
     unread = values.isna() & ~is_missing(cells)
@@ -114,7 +127,7 @@ def parse_yes_no(cells: pd.Series, source: Path) -> pd.Series:
     return values
 
 
-def parse_column(cells: pd.Series, source: Path) -> pd.Series:
+def parse_column(cells: pd.Series, source: Source) -> pd.Series:
     """A column of unknown kind: floats if it is mostly numbers or all yes and no, and otherwise categories.
 
     Spellings of a category that differ only in letter case are one category.
@@ -128,6 +141,6 @@ def parse_column(cells: pd.Series, source: Path) -> pd.Series:
     return given.groupby(given.str.casefold()).transform("min").reindex(cells.index)
 
 
-def _cell(source: Path, cells: pd.Series, flagged: pd.Series) -> str:
+def _cell(source: Source, cells: pd.Series, flagged: pd.Series) -> str:
     row = flagged.idxmax()
-    return f"{source}, row {row}, column {cells.name!r}: {cells[row]!r}"
+    return f"{source.path}, row {row}, column {cells.name!r}: {cells[row]!r}"

@@ -16,7 +16,7 @@ from lungstrata.io.results import Results
 
 
 def format_p(p: float) -> str:
-    return "< 0.001" if p < 0.001 else f"{p:.3f}"
+    return "<\u00a00.001" if p < 0.001 else f"{p:.3f}"
 
 
 class Report:
@@ -36,7 +36,7 @@ class Report:
         """Show a figure, and save it as ``figures/NAME.png`` and ``.svg``."""
         png = self._results.path(f"figures/{name}.png")
         if self._synthetic:
-            figure.text(0.995, 0.005, "synthetic data", ha="right", va="bottom", size=7, color="0.4")
+            figure.suptitle("synthetic data", x=0.995, ha="right", size=7, color="0.4")
         figure.savefig(png, dpi=200)
         figure.set_layout_engine("none")  # the layout is settled; solving it again would double the time
         with matplotlib.rc_context({"svg.hashsalt": name, "svg.fonttype": "none"}):

@@ -76,9 +76,9 @@ def characteristics(variables: pd.DataFrame, groups: pd.Series, *, seed: int) ->
 
 
 def _mean_sd(part: pd.Series, whole: pd.Series) -> str:
-    """Written to three digits of the whole cohort's spread."""
+    """Written to two or three digits of the whole cohort's spread."""
     spread = whole.std() if whole.std() > 0 else 1
-    decimals = int(np.clip(2 - np.floor(np.log10(spread)), 0, 8))
+    decimals = int(np.clip(2 - np.floor(np.log10(3 * spread)), 0, 8))
     if len(part) < 2:
         return f"{part.iloc[0]:.{decimals}f}".replace("-", "−") if len(part) else ""
     return f"{part.mean():.{decimals}f} ({part.std():.{decimals}f})".replace("-", "−")

@@ -72,7 +72,8 @@ def cox(time: pd.Series, event: pd.Series, predictors: pd.DataFrame) -> Cox:
     for variable, values in predictors.items():
         for level in values.cat.categories if values.dtype == "category" else [None]:
             members = values.notna() if level is None else values == level
-            row = {"variable": variable, "level": level, "n": members.sum(), "events": int(event[members].sum())}
+            row = {"variable": variable, "level": None if level is None else str(level)}
+            row |= {"n": members.sum(), "events": int(event[members].sum())}
             term = terms.get((variable, level))
             if term is None:
                 row |= {"hazard_ratio": 1.0, "note": "reference"} if row["events"] else {"note": "no events"}

@@ -1,0 +1,94 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from lungstrata.errors import InputError
+from lungstrata.io.cohort import read_cohort
+from lungstrata.io.csv_output import write_table
+from lungstrata.io.paths import safe_name
+
+CLEAN = "id,ct,time,event,sex,bmi\n007,s/a.nii,1.5,1,M,22.25\nNA,s/b.nii,1200,0,F,\n"
+VARIANTS = {
+    "semicolons": "id;ct;time;event;sex;bmi\n007;s/a.nii;1,5;1;M;22,25\nNA;s/b.nii;1.200,0;0;F;\n",
+    "windows": "\ufeff" + CLEAN.replace("/", "\\").replace("\n", "\r\n"),
+    "title": "My study,,\n\n" + CLEAN + ",,,,,\n\n",
+    "tabs": CLEAN.replace(",", "\t"),
+    "spelling": "ID, CT ,Time,EVENT,Sex,bmi\nNA,s/b.nii,1 200,No,female,n/a\n007, s/a.nii,1.50,yes,male,22.25\n",
+}
+
+
+def read(tmp_path, text, **options):
+    (tmp_path / "cohort.csv").write_bytes(text.encode())
+    return read_cohort(tmp_path / "cohort.csv", **options)
+
+
+def assert_clean(cohort, tmp_path):
+    assert [(case.id, case.files["ct"]) for case in cohort.cases] == [
+        ("007", tmp_path / "s/a.nii"),
+        ("NA", tmp_path / "s/b.nii"),
+    ]
+    assert cohort.clinical.fillna(-1).to_dict("list") == {
+        "time": [1.5, 1200],
+        "event": [1, 0],
+        "sex": ["M", "F"],
+        "bmi": [22.25, -1],
+    }
+
+
+@pytest.mark.parametrize("text", [CLEAN, *VARIANTS.values()], ids=["clean", *VARIANTS])
+def test_a_table_as_people_save_it_reads_as_the_clean_one(text, tmp_path):
+    assert_clean(read(tmp_path, text), tmp_path)
+
+
+def test_excel_reads_as_the_clean_one(tmp_path):
+    rows = [["007", "s/a.nii", 1.5, True, "M", 22.25], ["NA", "s/b.nii", 1200, False, "F", None]]
+    with pd.ExcelWriter(tmp_path / "cohort.xlsx") as book:
+        pd.DataFrame({"notes": ["none"]}).to_excel(book, sheet_name="Notes")
+        pd.DataFrame(rows, columns=CLEAN.split()[0].split(",")).to_excel(
+            book, sheet_name="Data", index=False, startrow=2
+        )
+    assert_clean(read_cohort(tmp_path / "cohort.xlsx"), tmp_path)
+
+
+def test_columns_are_mapped(tmp_path):
+    text = CLEAN.replace("id,", "Patient ID,").replace("time", "Years")
+    assert_clean(read(tmp_path, text, columns={"id": "patient id", "time": "Years"}), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("name,file\na,b\n", "no row names the columns id, ct"),
+        ("id,ct\n", "no cases"),
+        ("id,ct\na,x\nA,y\n", "more than once: A, a"),
+        ("id,ct\n,x\n", "row 2: the id is empty"),
+        ("id,ct,CT\na,x,y\n", "appears twice"),
+        ("id,ct,time\na,x,1,5\n", "row 2: more cells"),
+        ("id;ct;time\na;x;1,234\n", "row 2, column 'time': '1,234' may have a decimal comma"),
+        ("id;ct;time\na;x;1.234\nb;y;870\n", "'1.234' may have"),
+        ("id,ct,time\na,x,3\nb,y,4 years\n", "row 3, column 'time': '4 years' is not a number"),
+        ("id,ct,time\na,x,-3\n", "negative"),
+        ("id,ct,event\na,x,1\nb,y,2\n", "row 3, column 'event': '2' is not 1 or 0"),
+        ("id,ct,age\n" + "".join(f"{n},x,{n}\n" for n in range(50, 60)) + "z,x,6O\n", "'6O' is not a number"),
+    ],
+)
+def test_an_unclear_table_is_refused_with_the_cause(text, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, text)
+
+
+def test_a_folder_is_a_cohort(tmp_path):
+    for name in ("a.nii.gz", "notes.txt", "b/ct.nrrd", "b/lungs.nrrd", "c/series/1", "old/.lungstrata/lock"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    found = {case.id: case.files["ct"].relative_to(tmp_path).as_posix() for case in read_cohort(tmp_path).cases}
+    assert found == {"a": "a.nii.gz", "b": "b/ct.nrrd", "c": "c"}
+
+
+def test_text_stays_text_in_spreadsheets_and_paths(tmp_path):
+    write_table(pd.DataFrame({"=a": ["=1+1", "007"], "b": [-1.5, np.nan]}), tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_text() == "'=a,b\n'=1+1,-1.5\n007,\n"
+    names = [safe_name(text) for text in ("../x", "..", "a/b", "a\\b", "CON", "x.", "é" * 300, "a_b")]
+    assert len(set(names)) == len(names)
+    assert all(name.replace("_", "").isalnum() and name.isascii() and len(name) < 61 for name in names)
+    assert safe_name("LIDC-IDRI-0001") == "LIDC-IDRI-0001"

@@ -1,0 +1,39 @@
+"""What the benchmarks share."""
+
+import os
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from lungstrata.io.case import Case
+from lungstrata.io.cohort import read_cohort
+
+Result = TypeVar("Result")
+
+
+def data_folder() -> Path:
+    if "LUNGSTRATA_DATA" not in os.environ:
+        sys.exit("Set LUNGSTRATA_DATA to the folder of real scans.")
+    return Path(os.environ["LUNGSTRATA_DATA"])
+
+
+def whole_chests() -> list[Case]:
+    return [case for case in read_cohort(data_folder() / "cohort.csv").cases if "chest_ct" in case.files["ct"].parts]
+
+
+def best_of(repeats: int, work: Callable[..., Result], *arguments: object, **options: object) -> tuple[float, Result]:
+    """The shortest time in seconds, and the result."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work(*arguments, **options)
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def peak_memory_gb() -> float:
+    """Of this process, on Linux."""
+    status = Path("/proc/self/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e9

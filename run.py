@@ -1,0 +1,57 @@
+"""Run LungStrata from a clone, with all set-up done on first use. Needs only Python 3.11 or 3.12.
+
+python run.py demo             any lungstrata command, with its options
+python run.py test [OPTIONS]   the tests; options go to pytest
+python run.py lint             ruff, mypy and import-linter
+python run.py benchmark NAME   benchmarks/NAME.py, with its options
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+
+
+def environment(name: str, *requirements: str) -> Path:
+    """The scripts folder of a virtual environment in the clone, with these pip requirements installed."""
+    folder = ROOT / name
+    scripts = folder / ("Scripts" if os.name == "nt" else "bin")
+    wanted = repr((requirements, ROOT, (ROOT / "pyproject.toml").read_bytes()))
+    stamp = folder / f"installed-{hashlib.sha256(wanted.encode()).hexdigest()[:16]}"
+    if not stamp.exists():
+        print(f"Installing into {folder}. This happens once, and takes a minute or two.", flush=True)
+        if not (scripts / "pip").exists() and not (scripts / "pip.exe").exists():
+            venv.create(folder, with_pip=True, symlinks=os.name != "nt")
+        call(scripts / "python", "-m", "pip", "install", "--quiet", "--prefer-binary", *requirements, cwd=ROOT)
+        stamp.touch()
+    return scripts
+
+
+def call(*command: str | Path, cwd: Path | None = None) -> None:
+    """Run a command, and exit with its code if it fails."""
+    if code := subprocess.call(command, cwd=cwd):
+        sys.exit(code)
+
+
+def main(arguments: list[str]) -> None:
+    if sys.version_info < (3, 11):  # noqa: UP036 (this file is what an older Python would run)
+        sys.exit("LungStrata needs Python 3.11 or 3.12.")
+    task, *rest = arguments or ["--help"]
+    if task == "test":
+        call(environment(".venv", "-e", ".[test]") / "python", "-m", "pytest", *rest, cwd=ROOT)
+    elif task == "lint":
+        scripts = environment(".venv", "-e", ".[lint]")
+        for tool, *options in (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]):
+            call(scripts / tool, *options, cwd=ROOT)
+    elif task == "benchmark" and rest:
+        call(environment(".venv", "-e", ".[benchmark]") / "python", ROOT / "benchmarks" / f"{rest[0]}.py", *rest[1:])
+    else:
+        call(environment(".venv", "-e", ".") / "lungstrata", task, *rest)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
