@@ -30,7 +30,7 @@ def main() -> None:
         if "tumour" in images:
             tumour = images["tumour"] > 0
             print(
-                f"  of the tumour, ours holds {ours[tumour].mean():.0%} and the reference {reference[tumour].mean():.0%}"
+                f"of the tumour, ours holds {ours[tumour].mean():.0%} and the reference {reference[tumour].mean():.0%}"
             )
             print(f"  Dice with the tumour added to the reference: {dice(ours, reference | tumour):.4f}")
         if "organs_auto" in images:

@@ -23,9 +23,9 @@ def main() -> None:
         found = study.phenotypes.merge(pd.read_csv(cohort))
     print(f"{len(found)} kept, {len(study.excluded)} excluded; {seconds:.0f} s, and {again:.0f} s to run again")
     print(f"Peak memory of the main process: {peak_memory_gb():.2f} GB")
-    print(
-        f"{study.clustering.count} phenotypes; adjusted Rand index {adjusted_rand_score(found['planted_build'], found['phenotype']):.3f}"
-    )
+    agreement = adjusted_rand_score(found["planted_build"], found["phenotype"])
+    print(f"{study.clustering.count} phenotypes; adjusted Rand index {agreement:.3f}")
+    assert study.outcome is not None and study.outcome.adjusted is not None
     planted = found.groupby("phenotype")["planted_build"].first().map(HAZARD_RATIOS)
     for row in study.outcome.adjusted.query("variable == 'Phenotype' and p == p").itertuples():
         truth = planted[int(row.level)] / planted[1]

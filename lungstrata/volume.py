@@ -86,7 +86,7 @@ def apply_affine(matrix: np.ndarray, points: np.typing.ArrayLike) -> np.ndarray:
 
 def bounding_box(mask: np.ndarray, margin: int = 0) -> Box:
     """The smallest box around a non-empty 3D mask, widened by ``margin`` voxels where the array allows."""
-    plane = mask.any(axis=0)
+    plane = np.asarray(mask.any(axis=0))
     used = (np.flatnonzero(hits) for hits in (mask.any(axis=(1, 2)), plane.any(axis=1), plane.any(axis=0)))
     return tuple(
         slice(max(int(hits[0]) - margin, 0), min(int(hits[-1]) + margin + 1, size))

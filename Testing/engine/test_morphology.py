@@ -9,7 +9,7 @@ from scipy import ndimage
 from scipy.spatial import Delaunay
 
 from helpers import array
-from lungstrata.anatomy import morphology
+from lungstrata.anatomy import labels, morphology
 from lungstrata.anatomy.resample import isotropic, warp
 from lungstrata.volume import Volume
 
@@ -31,11 +31,25 @@ def test_convex_hull_holds_the_voxels_that_a_triangulation_holds(seed):
     assert np.array_equal(morphology.convex_hull(mask), inside.reshape(mask.shape))
 
 
+@given(shapes, st.sampled_from([0, 0.05, 0.4, 0.97]), st.booleans())
+def test_components_and_their_counts_are_scipys(shape, share, in_plane):
+    mask, where = np.random.default_rng(0).random((2, *shape)) < share
+    structure = ndimage.generate_binary_structure(3, 1)
+    structure[::2] &= not in_plane
+    expected, count = ndimage.label(mask, structure)
+    found, sizes = labels.components(mask, in_plane=in_plane)
+    assert np.array_equal(found, expected)
+    assert np.array_equal(sizes, np.bincount(expected[mask], minlength=1))
+    assert np.array_equal(
+        labels.count_by_label(found, where, count + 1), np.bincount(expected[mask & where], minlength=count + 1)
+    )
+
+
 def test_flood_reaches_each_voxel_at_the_lowest_level_that_connects_it():
     height = np.random.default_rng(0).integers(1, 9, (6, 7, 8)).astype(np.uint8)
     seeds = np.zeros(height.shape, bool)
     seeds[0, 0, 0] = True
-    _, reached = morphology.flood(height, seeds, np.ones(height.shape, bool))
+    _, reached = labels.flood(height, seeds, np.ones(height.shape, bool))
     for level in range(9):
         assert np.array_equal(reached <= level, ndimage.binary_propagation(seeds, mask=(height <= level) | seeds))
 

@@ -77,6 +77,10 @@ def test_an_unclear_table_is_refused_with_the_cause(text, message, tmp_path):
         read(tmp_path, text)
 
 
+def test_dates_stay_text(tmp_path):
+    assert read(tmp_path, "id;ct;day\na;x;04.03.2021\n").clinical["day"]["a"] == "04.03.2021"
+
+
 def test_a_folder_is_a_cohort(tmp_path):
     for name in ("a.nii.gz", "notes.txt", "b/ct.nrrd", "b/lungs.nrrd", "c/series/1", "old/.lungstrata/lock"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

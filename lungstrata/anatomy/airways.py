@@ -1,8 +1,9 @@
 """The trachea and large bronchi. Arrays are on the 2 mm working grid."""
 
 import numpy as np
+from numba import vectorize
 
-from lungstrata.anatomy.morphology import components, count_by_label, flood, largest, look_up
+from lungstrata.anatomy.labels import components, count_by_label, flood, largest, look_up
 from lungstrata.volume import bounding_box
 
 _LUMEN_HU = -750
@@ -11,9 +12,10 @@ _WIDEST_TRACHEA = 250  # voxels in a slice: 10 cm²
 _VOXELS_PER_ML = 125
 
 
-def flood_levels(hu: np.ndarray) -> np.ndarray:
+@vectorize(cache=True)
+def flood_levels(hu: float) -> np.uint8:
     """HU as heights for flooding, in steps of 10 from −1000."""
-    return ((hu + 1000) / _STEP_HU).clip(0, 254).astype(np.uint8)
+    return np.uint8(min(max((hu + 1000) / _STEP_HU, 0), 254))
 
 
 def find_airways(hu: np.ndarray, air: np.ndarray) -> np.ndarray:
@@ -46,8 +48,8 @@ def _find_trachea(hu: np.ndarray, air: np.ndarray) -> np.ndarray:
     dark = count_by_label(labels, (hu < -880) & central, len(sizes))
     labels, sizes = components(look_up((sizes >= 5) & (sizes <= _WIDEST_TRACHEA) & (dark > 0.25 * sizes), labels))
     # The trachea is walled in, unlike the tip of a lung, whose stack of small sections ends in a large one.
-    score = count_by_label(labels, (labels > 0) & upper[:, None, None] & (hu < -880), len(sizes))
-    return (labels == score.argmax()) & (score.max() >= _VOXELS_PER_ML)
+    score = count_by_label(labels, upper[:, None, None] & (hu < -880), len(sizes))
+    return (labels == int(score.argmax())) & (score.max() >= _VOXELS_PER_ML)
 
 
 def find_carina(airways: np.ndarray, lungs: np.ndarray) -> np.ndarray | None:

@@ -2,15 +2,8 @@
 
 import numpy as np
 
-from lungstrata.anatomy.morphology import (
-    between,
-    components,
-    count_by_label,
-    dilate,
-    largest,
-    look_up,
-    opening,
-)
+from lungstrata.anatomy.labels import components, count_by_label, largest, look_up
+from lungstrata.anatomy.morphology import between, dilate, opening
 
 TISSUE_HU = -400
 """Halfway between air and muscle, or lung and rib, lies near this."""

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from lungstrata.anatomy.morphology import convex_hull, dilate, erode, largest, opening
+from lungstrata.anatomy.labels import largest
+from lungstrata.anatomy.morphology import convex_hull, dilate, erode, opening
 from lungstrata.anatomy.segment import WORKING_MM, Chest
 
 FAT_HU = (-190, -30)

@@ -2,17 +2,9 @@
 
 import numpy as np
 
+from lungstrata.anatomy.labels import components, count_by_label, largest, look_up
 from lungstrata.anatomy.lungs import LEFT, RIGHT
-from lungstrata.anatomy.morphology import (
-    closing,
-    components,
-    convex_hull,
-    count_by_label,
-    dilate,
-    largest,
-    look_up,
-    opening,
-)
+from lungstrata.anatomy.morphology import closing, convex_hull, dilate, opening, shadow
 from lungstrata.volume import bounding_box
 
 _ORGAN_RADIUS = 10  # a ball of 20 mm follows heart, aorta and diaphragm, but does not enter a lesion
@@ -23,7 +15,7 @@ def fill_lungs(hu: np.ndarray, aerated: np.ndarray, airways: np.ndarray, trunk: 
     hilum = dilate(opening(airways, 1.5), 10)
     # Consolidation keeps specks of air. The blurred rim of a lung, of the oesophagus or of the bowel is not that.
     specks = (hu < -250) & ~dilate((aerated > 0) | (hu < -750), 1.8) & ~hilum & trunk
-    cage = np.logical_or.accumulate(convex_hull(aerated > 0)[::-1])[::-1]  # left open towards the abdomen
+    cage = shadow(convex_hull(aerated > 0))  # left open towards the abdomen
     filled = aerated.copy()
     for side in (RIGHT, LEFT):
         if not (aerated == side).any():

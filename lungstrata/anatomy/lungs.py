@@ -3,7 +3,8 @@
 import numpy as np
 
 from lungstrata.anatomy.airways import flood_levels
-from lungstrata.anatomy.morphology import components, count_by_label, dilate, erode, flood, look_up
+from lungstrata.anatomy.labels import components, count_by_label, flood, look_up
+from lungstrata.anatomy.morphology import dilate, erode, shadow
 
 RIGHT, LEFT = 1, 2
 
@@ -40,14 +41,14 @@ def _without_gas(hu: np.ndarray, air: np.ndarray, airways: np.ndarray, midline: 
         return np.zeros_like(air)
 
     # A large part that lies wholly in the lower half of the chest, and has no bronchus, is stomach or colon.
-    slices = np.flatnonzero((parts == np.where(is_lung, sizes, 0).argmax()).any(axis=(1, 2)))
+    slices = np.flatnonzero((parts == int(np.where(is_lung, sizes, 0).argmax())).any(axis=(1, 2)))
     upper = (np.arange(len(hu)) > slices.mean())[:, None, None]
     reaches_up = count_by_label(parts, upper & air, count) > 0
     is_lung &= ventilated | reaches_up
     main = look_up(is_lung, parts)
 
     # Smaller parts are lung if they hang on it, unless they are gas or lie beneath it.
-    beneath = np.logical_or.accumulate(main[::-1])[::-1] & ~np.logical_or.accumulate(main)
+    beneath = shadow(main) & ~shadow(main[::-1])[::-1]
     mostly_beneath = count_by_label(parts, beneath, count) > 0.5 * sizes
     gassy = count_by_label(cores, hu < -880, count) > 0.4 * core_sizes
     bowel = ~is_lung & ~reaches_up & (pure_gas | (mostly_beneath & gassy))
@@ -64,17 +65,16 @@ def _without_gas(hu: np.ndarray, air: np.ndarray, airways: np.ndarray, midline: 
 
 def split_sides(hu: np.ndarray, lung: np.ndarray, midline: float) -> np.ndarray:
     """Shrink the lungs until they part, then grow them back so that they meet on the junction line."""
-    is_left = np.broadcast_to(np.arange(hu.shape[2]) > midline, hu.shape)
-    seeds = np.where(is_left, LEFT, RIGHT) * (lung & (np.abs(np.arange(hu.shape[2]) - midline) > 20))
+    offset = np.arange(hu.shape[2]) - midline
+    by_position = lung * np.where(offset > 0, LEFT, RIGHT).astype(np.uint8)
+    seeds = by_position * (np.abs(offset) > 20)
     for threshold_hu, radius in ((0, 0), (-650, 1), (-750, 1), (-820, 1), (-820, 2), (-870, 1.5), (-870, 3)):
-        core = lung & (hu < threshold_hu)
-        labels, sizes = components(erode(core, radius) if radius else core)
-        left = count_by_label(labels, is_left & core, len(sizes))
-        right = count_by_label(labels, (seeds == RIGHT) & core, len(sizes))
-        far_left = count_by_label(labels, (seeds == LEFT) & core, len(sizes))
-        if (np.minimum(right, far_left)[1:] <= 0.08 * sizes[1:]).all():
-            side = np.where(left > sizes / 2, LEFT, RIGHT) * (sizes >= (20 * _VOXELS_PER_ML if radius else 1))
+        labels, sizes = components(erode(lung & (hu < threshold_hu), radius))
+        far_right, far_left = (count_by_label(labels, seeds == side, len(sizes)) for side in (RIGHT, LEFT))
+        if (np.minimum(far_right, far_left) <= 0.08 * sizes).all():
+            on_left = count_by_label(labels, by_position == LEFT, len(sizes)) > sizes / 2
+            side = np.where(on_left, LEFT, RIGHT) * (sizes >= (20 * _VOXELS_PER_ML if radius else 1))
             seeds = look_up(side.astype(np.uint8), labels)
             break
-    sides, _ = flood(flood_levels(hu), seeds, lung)
-    return np.where(lung & (sides == 0), np.where(is_left, LEFT, RIGHT), sides).astype(np.uint8)
+    sides = flood(flood_levels(hu), seeds, lung)[0].astype(np.uint8)
+    return sides + by_position * (sides == 0)

@@ -5,15 +5,12 @@ SciPy's and ITK's ball operations take seconds on a chest; these take millisecon
 
 import numpy as np
 from numba import njit
-from scipy import ndimage
 from scipy.spatial import ConvexHull, QhullError
 
 MAX_RADIUS = 11
 """Squared distances are summed in a byte, which holds twice this radius squared."""
 
 _FAR = MAX_RADIUS**2 + 1
-_IN_PLANE = np.zeros((3, 3, 3), bool)
-_IN_PLANE[1] = ndimage.generate_binary_structure(2, 1)
 
 
 @njit(cache=True, nogil=True)
@@ -24,32 +21,55 @@ def _relax(target: np.ndarray, source: np.ndarray, cost: np.uint8) -> None:
 
 @njit(cache=True, nogil=True)
 def _spread(squared: np.ndarray, step: int, reach: int) -> np.ndarray:
-    """One axis of a distance transform: ``out[r, i] = min over |k| <= reach of squared[r, i + k*step] + k²``."""
+    """One axis of a distance transform: ``out[i] = min over |k| <= reach of squared[i + k * step] + k²``."""
     out = squared.copy()
-    for row in range(len(squared)):
-        for k in range(1, min(reach + 1, squared.shape[1] // step)):
-            _relax(out[row, k * step :], squared[row, : -k * step], np.uint8(k * k))
-            _relax(out[row, : -k * step], squared[row, k * step :], np.uint8(k * k))
+    for k in range(1, min(reach + 1, len(squared) // step)):
+        _relax(out[k * step :], squared[: -k * step], np.uint8(k * k))
+        _relax(out[: -k * step], squared[k * step :], np.uint8(k * k))
     return out
+
+
+@njit(cache=True, nogil=True)
+def _within(mask: np.ndarray, of: bool, squared_radius: int, z_reach: int) -> np.ndarray:
+    """``of`` in the voxels near a voxel that equals ``of``, and its opposite in the others."""
+    depth, height, width = mask.shape
+    reach = int(np.sqrt(squared_radius))
+    pitch = width + reach  # with a gap after each row, a whole slice can be spread along x in one sweep
+    planes, plane = np.empty((depth, height * pitch), np.uint8), np.full(height * pitch, _FAR, np.uint8)
+    for z in range(depth):
+        for y in range(height):
+            source, target = mask[z, y], plane[y * pitch :]
+            for x in range(width):
+                target[x] = 0 if source[x] == of else _FAR
+        spread = _spread(_spread(plane, 1, reach), pitch, reach)
+        for i in range(len(spread)):
+            planes[z, i] = spread[i]
+    out = np.empty(mask.shape, np.bool_)
+    for z in range(depth):
+        plane = planes[z].copy()
+        for other in range(max(z - z_reach, 0), min(z + z_reach + 1, depth)):
+            _relax(plane, planes[other], np.uint8((other - z) ** 2))
+        for y in range(height):
+            line, result = plane[y * pitch :], out[z, y]
+            for x in range(width):
+                result[x] = (line[x] <= squared_radius) == of
+    return out
+
+
+def _ball(mask: np.ndarray, of: bool, radius: float, in_plane: bool) -> np.ndarray:
+    if radius > MAX_RADIUS:
+        raise ValueError(f"radius {radius} is over {MAX_RADIUS}")
+    return _within(np.ascontiguousarray(mask), of, int(radius**2), 0 if in_plane else int(radius))
 
 
 def dilate(mask: np.ndarray, radius: float, *, in_plane: bool = False) -> np.ndarray:
     """Voxels within ``radius`` of the mask; with ``in_plane``, of the mask in their own axial slice."""
-    if radius > MAX_RADIUS:
-        raise ValueError(f"radius {radius} is over {MAX_RADIUS}")
-    depth, height, width = mask.shape
-    squared = np.ascontiguousarray(~mask).view(np.uint8) * np.uint8(_FAR)
-    squared = _spread(squared.reshape(depth, -1), width, int(radius)).reshape(mask.shape)
-    # Rows are too short to vectorise well, so x is swapped with y and spread in the same way.
-    squared = _spread(squared.swapaxes(1, 2).reshape(depth, -1), height, int(radius))
-    if not in_plane:
-        squared = _spread(squared.reshape(1, -1), height * width, int(radius))
-    return np.ascontiguousarray((squared <= int(radius**2)).reshape(depth, width, height).swapaxes(1, 2))
+    return _ball(mask, True, radius, in_plane)
 
 
 def erode(mask: np.ndarray, radius: float, *, in_plane: bool = False) -> np.ndarray:
     """Voxels further than ``radius`` from the background. The faces of the array do not erode."""
-    return ~dilate(~mask, radius, in_plane=in_plane)
+    return _ball(mask, False, radius, in_plane)
 
 
 def opening(mask: np.ndarray, radius: float, *, in_plane: bool = False) -> np.ndarray:
@@ -61,79 +81,6 @@ def closing(mask: np.ndarray, radius: float) -> np.ndarray:
     return erode(dilate(np.pad(mask, pad), radius), radius)[pad:-pad, pad:-pad, pad:-pad]
 
 
-def components(mask: np.ndarray, *, in_plane: bool = False) -> tuple[np.ndarray, np.ndarray]:
-    """Labels of the face-connected components, and the voxel count of each label (0 for the background)."""
-    labels, count = ndimage.label(mask, _IN_PLANE if in_plane else None)
-    return labels, count_by_label(labels, mask, count + 1)
-
-
-@njit(cache=True, nogil=True)
-def count_by_label(labels: np.ndarray, where: np.ndarray, size: int) -> np.ndarray:
-    """``np.bincount(labels[where], minlength=size)`` without the copies."""
-    counts = np.zeros(size, np.int64)
-    flat_labels, flat_where = labels.ravel(), where.ravel()
-    for i in range(flat_labels.size):
-        if flat_where[i]:
-            counts[flat_labels[i]] += 1
-    return counts
-
-
-@njit(cache=True, nogil=True)
-def look_up(table: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """``table[labels]`` without widening the labels first."""
-    flat = labels.ravel()
-    out = np.empty(flat.size, table.dtype)
-    for i in range(flat.size):
-        out[i] = table[flat[i]]
-    return out.reshape(labels.shape)
-
-
-def largest(mask: np.ndarray) -> np.ndarray:
-    """The largest connected component; empty if the mask is."""
-    labels, sizes = components(mask)
-    return (labels == sizes.argmax()) & mask
-
-
-@njit(cache=True, nogil=True)
-def _flood(height: np.ndarray, labels: np.ndarray, free: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    reached = np.full(height.size, 255, np.uint8)
-    following = np.empty(height.size, np.int32)  # one first-in, first-out list of voxels a level
-    first, last = np.full(256, -1, np.int32), np.full(256, -1, np.int32)
-
-    def push(voxel: int, level: int) -> None:
-        reached[voxel], following[voxel] = level, -1
-        if first[level] < 0:
-            first[level] = voxel
-        else:
-            following[last[level]] = voxel
-        last[level] = voxel
-
-    for voxel in range(height.size):
-        if labels[voxel]:
-            push(voxel, 0)
-    for level in range(256):
-        voxel = first[level]
-        while voxel >= 0:
-            for step in steps:
-                other = voxel + step
-                if free[other] and not labels[other]:
-                    labels[other] = labels[voxel]
-                    push(other, max(level, height[other]))
-            voxel = following[voxel]
-    return reached
-
-
-def flood(height: np.ndarray, seeds: np.ndarray, within: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Watershed: grow labelled seeds through a mask, lowest uint8 ``height`` first.
-
-    Returns the labels, and the water level at which each voxel was reached (255 if never).
-    """
-    labels = np.pad(seeds.astype(np.int32), 1)
-    steps = np.array(labels.strides) // labels.itemsize
-    reached = _flood(np.pad(height, 1).ravel(), labels.ravel(), np.pad(within, 1).ravel(), np.r_[steps, -steps])
-    return labels[1:-1, 1:-1, 1:-1].copy(), reached.reshape(labels.shape)[1:-1, 1:-1, 1:-1]
-
-
 def between(mask: np.ndarray, axis: int) -> np.ndarray:
     """Voxels from the first to the last mask voxel of each line along ``axis``."""
     size = mask.shape[axis]
@@ -141,6 +88,14 @@ def between(mask: np.ndarray, axis: int) -> np.ndarray:
     last = (size - 1 - np.flip(mask, axis).argmax(axis, keepdims=True)).astype(np.int16)
     index = np.arange(size, dtype=np.int16).reshape([-1 if a == axis else 1 for a in range(mask.ndim)])
     return (index >= first) & (index <= last)
+
+
+def shadow(mask: np.ndarray) -> np.ndarray:
+    """The mask and all that lies beneath it."""
+    out = mask.copy()
+    for z in range(len(out) - 2, -1, -1):
+        out[z] |= out[z + 1]
+    return out
 
 
 def row_ends(mask: np.ndarray) -> np.ndarray:
@@ -152,9 +107,10 @@ def row_ends(mask: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True)
-def _fill_half_spaces(planes: np.ndarray, out: np.ndarray) -> None:
-    """Set the voxels with ``plane · (z, y, x, 1) <= 0`` for every plane."""
-    for z in range(out.shape[0]):
+def _fill_half_spaces(facets: np.ndarray, lowest: np.ndarray, highest: np.ndarray, out: np.ndarray) -> None:
+    """Set the voxels with ``facet · (z, y, x, 1) <= 0`` for every facet that reaches their slice."""
+    for z in range(lowest.min(), highest.max() + 1):
+        planes = facets[(lowest <= z) & (z <= highest)]
         for y in range(out.shape[1]):
             low, high = 0.0, out.shape[2] - 1.0
             for plane in range(len(planes)):
@@ -173,9 +129,10 @@ def _fill_half_spaces(planes: np.ndarray, out: np.ndarray) -> None:
 def convex_hull(mask: np.ndarray) -> np.ndarray:
     """The filled 3D convex hull. A flat or empty mask is returned as it is."""
     try:
-        planes = np.unique(ConvexHull(row_ends(mask)).equations, axis=0)
+        surface = ConvexHull(row_ends(mask))
     except (QhullError, ValueError):
         return mask
     hull = np.zeros(mask.shape, bool)
-    _fill_half_spaces(planes, hull)
+    slices = surface.points[surface.simplices, 0].astype(np.int64)
+    _fill_half_spaces(surface.equations, slices.min(axis=1), slices.max(axis=1), hull)
     return hull

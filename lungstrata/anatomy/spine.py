@@ -60,8 +60,8 @@ def _at_slices(path: np.ndarray, slices: np.ndarray) -> np.ndarray:
 def spine_in_front(chest: Chest) -> bool:
     """Whether the front of the chest holds a much better spinal canal than the back."""
     arrays = chest.ct.array, chest.body, chest.lungs
-    (_, back), (_, front) = _track_canal(*arrays), _track_canal(*(array[:, ::-1] for array in arrays))
-    return front > max(1.5 * back, _CLEAR_CANAL)
+    front = _track_canal(*(array[:, ::-1] for array in arrays))[1]
+    return front > _CLEAR_CANAL and front > 1.5 * _track_canal(*arrays)[1]
 
 
 def _track_canal(hu: np.ndarray, body: np.ndarray, lungs: np.ndarray) -> tuple[np.ndarray, float]:

@@ -1,5 +1,6 @@
 """The ``lungstrata`` command. Each command imports its study when it runs, so that ``--help`` answers at once."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -31,6 +32,8 @@ def _root(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # ids and units may be beyond the terminal's character set
     try:
         app(prog_name="lungstrata")
     except (InputError, OSError) as error:

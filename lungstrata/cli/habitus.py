@@ -87,7 +87,8 @@ def assign(
         )
     for row in result.phenotypes.head(10).itertuples():
         print(
-            f"{row.id}: {row.note or f'phenotype {row.phenotype}'} (distance {row.distance_hu:.0f} HU, limit {row.limit_hu:.0f} HU)"
+            f"{row.id}: {row.note or f'phenotype {row.phenotype}'} (distance {row.distance_hu:.0f} HU, limit "
+            f"{row.limit_hu:.0f} HU)"
         )
     unlike = result.phenotypes["phenotype"].isna().sum()
     print(f"{len(result.phenotypes) - unlike} assigned; {unlike} without a phenotype.")

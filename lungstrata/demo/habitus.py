@@ -30,7 +30,7 @@ _FOLLOW_UP_YEARS = 8
 def write_cohort(
     folder: Path, *, cases: int = 36, seed: int = 0, jobs: int | None = None, progress: Progress = silent
 ) -> Path:
-    """Write phantoms and their ``cohort.csv``, whose ``planted_build`` column is the truth. Returns the table's path."""
+    """Write phantoms, and return the path of their ``cohort.csv``, whose ``planted_build`` column is the truth."""
     with result_folder(folder, "demo", {"synthetic": True, "cases": cases, "seed": seed}) as results:
         numbers = {f"synthetic-{number + 1:03}": number for number in range(cases)}
         work = partial(_write_case, folder=results.path("cohort.csv").parent, seed=seed)

@@ -60,7 +60,12 @@ def assign(
         if len(cohort.cases) > 1:
             raise InputError(f"{scans}: --{min(files)} is for one scan; give a cohort a {min(files)} column instead")
         cohort = Cohort([Case(case.id, {**case.files, **files}) for case in cohort.cases], cohort.clinical)
-    record = {"model": Path(model).resolve(), "scans": Path(scans).resolve(), "files": files, "columns": columns}
+    record: dict[str, object] = {
+        "model": Path(model).resolve(),
+        "scans": Path(scans).resolve(),
+        "files": files,
+        "columns": columns,
+    }
     record["vertebra_labels"] = vertebra_labels
     with result_folder(
         Path(out), "habitus assign", record, ("phenotypes.csv", "measures.csv", "report.html")
@@ -73,14 +78,16 @@ def assign(
         report = Report(results, "Body-habitus phenotypes of new scans")
         unlike = int(phenotypes["phenotype"].isna().sum())
         report.text(
-            f"{len(phenotypes) - unlike} scans were assigned, {unlike} resemble no phenotype, and {len(pipeline.excluded)} were excluded."
+            f"{len(phenotypes) - unlike} scans were assigned, {unlike} resemble no phenotype, and "
+            f"{len(pipeline.excluded)} were excluded."
         )
         report.table(
             "phenotypes",
             phenotypes,
-            f"Each scan was rigidly registered to the model's reference, resampled to {saved.target.spacing_mm:g} mm, and given the "
-            "phenotype of the exemplar with the least mean absolute difference, if that is within the limit. In the model's "
-            f"own cohort this rule agreed with the clustering for {saved.agreement:.0%} of scans.",
+            f"Each scan was rigidly registered to the model's reference, resampled to {saved.target.spacing_mm:g} mm, "
+            "and given the phenotype of the exemplar with the least mean absolute difference, if that is within the "
+            f"limit. In the model's own cohort this rule agreed with the clustering for {saved.agreement:.0%} of "
+            "scans.",
         )
         verdicts = {row.id: row.note or f"phenotype {row.phenotype}" for row in phenotypes.itertuples()}
         add_cases(report, pipeline, verdicts)

@@ -19,8 +19,9 @@ def add_cases(report: Report, pipeline: Pipeline, verdicts: Mapping[str, str]) -
         if name in verdicts:
             row = step.row | pipeline.registered[name].row
             label = (
-                f"{name}: {verdicts[name]}. Lungs {row['lung_volume_ml'] / 1000:.1f} l, turned by {row['rotation_deg']:.0f}°, "
-                f"Dice with the reference {row['reference_lung_dice']:.2f}{', outline cut' if row['outline_cut'] else ''}."
+                f"{name}: {verdicts[name]}. Lungs {row['lung_volume_ml'] / 1000:.1f} l, turned by "
+                f"{row['rotation_deg']:.0f}°, Dice with the reference "
+                f"{row['reference_lung_dice']:.2f}{', outline cut' if row['outline_cut'] else ''}."
             )
         pictures.append((label, step.folder / "preview.jpg"))
     report.gallery(pictures, LEGEND)

@@ -52,7 +52,7 @@ def check_design(cohort: Cohort, covariates: Sequence[str]) -> list[str]:
 
 
 def subjects(cohort: Cohort, measures: pd.DataFrame, labels: np.ndarray) -> tuple[pd.DataFrame, pd.Series]:
-    """Clinical columns with measures, and the phenotypes, for each patient's first scan: tests need independent rows."""
+    """Clinical columns with measures, and the phenotype, of each patient's first scan: tests need independence."""
     clinical = cohort.clinical.loc[measures.index].drop(columns=list(_CONFOUNDERS), errors="ignore")
     table = clinical.join(measures[[*_CONFOUNDERS, *MEASURES]], rsuffix=" (measured)")
     if "patient" in table:
@@ -128,5 +128,6 @@ def _adjust(outcome: Outcome, followed: pd.DataFrame, groups: pd.Series, covaria
         return
     if event.sum() < 10 * model.parameters:
         outcome.cautions.append(
-            f"The adjusted model has {model.parameters} parameters for {event.sum():.0f} events, so its ratios are imprecise."
+            f"The adjusted model has {model.parameters} parameters for {event.sum():.0f} events, so its ratios are "
+            "imprecise."
         )

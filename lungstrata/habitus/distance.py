@@ -85,7 +85,7 @@ def _read(files: Sequence[Path], start: int, voxels: int) -> tuple[np.ndarray, n
     for row, path in zip(values, files, strict=True):
         with path.open("rb", buffering=0) as file:
             file.seek(2 * (start - voxels), 2)  # the voxels end the file, whatever the length of its header
-            file.readinto(row)
+            file.readinto(row.data)
     return values, (values > ROOM_HU).view(np.uint8)
 
 

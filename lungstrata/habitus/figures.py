@@ -57,7 +57,7 @@ def dendrogram_figure(clustering: Clustering, ids: Sequence[str]) -> Figure:
     axes.add_collection(LineCollection(links, colors=colours, linewidths=1.3 if count < 200 else 0.5))
     axes.set(xlim=(-1, count), ylim=(0, 1.05 * y.max() or 1), ylabel="Mean absolute difference (HU)", xticks=[])
     if count <= _MOST_NAMED:
-        axes.set_xticks(range(count), [ids[i][:24] for i in order], rotation=90, size=8, parse_math=False)
+        axes.set_xticks(range(count), [ids[i][:24] for i in order.tolist()], rotation=90, size=8, parse_math=False)
         for label, index in zip(axes.get_xticklabels(), order, strict=True):
             label.set_color(group_colour(clustering.labels[index]))
     return figure

@@ -45,7 +45,8 @@ def fit(
     cases = read_cohort(Path(cohort), settings.columns)
     if len(cases.cases) > MAX_SCANS:
         raise InputError(
-            f"{cohort}: {len(cases.cases):,} scans are over the limit of {MAX_SCANS:,}; fit a sample, and assign the rest"
+            f"{cohort}: {len(cases.cases):,} scans are over the limit of {MAX_SCANS:,}; fit a sample, and assign the "
+            "rest"
         )
     covariates = characterise.check_design(cases, settings.covariates)
     check_reference(cases, settings.reference)

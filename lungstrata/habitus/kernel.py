@@ -110,7 +110,7 @@ def _records(scans: int) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True)
-def _pack(values: np.ndarray, masks: np.ndarray, runs: np.ndarray, records: np.ndarray) -> tuple[int, int]:
+def _pack(values: np.ndarray, masks: np.ndarray, runs: np.ndarray, records: np.ndarray) -> tuple[np.int64, np.int64]:
     """Fill the records with the voxels of the ``runs``. Returns the least and greatest value inside the masks."""
     flags = np.zeros(CHUNK, np.uint8)
     eights = flags.view(np.uint64)

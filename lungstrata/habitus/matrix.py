@@ -36,7 +36,10 @@ def _extend_stored(pipeline: Pipeline) -> tuple[np.ndarray, np.ndarray]:
     """Distances and shared voxel counts. Only the rows of scans that the stored matrix lacks are computed."""
     steps = [pipeline.registered[name] for name in pipeline.kept]
     keys, store = [step.folder.name for step in steps], pipeline.results.cache / "matrix.npz"
-    matrices = {"distances": np.zeros((len(keys),) * 2), "shared": np.zeros((len(keys),) * 2, np.int32)}
+    matrices: dict[str, np.ndarray] = {
+        "distances": np.zeros((len(keys),) * 2),
+        "shared": np.zeros((len(keys),) * 2, np.int32),
+    }
     old: list[int] = []
     if store.exists():
         with np.load(store) as stored:

@@ -42,7 +42,7 @@ class Exemplars:
 
 def choose_exemplars(distances: np.ndarray, labels: np.ndarray) -> Exemplars:
     """In each phenotype, take in turn the scan that brings its members nearest to an exemplar."""
-    chosen = []
+    chosen: list[int] = []
     for label in np.unique(labels):
         members = np.flatnonzero(labels == label)
         within, nearest = distances[np.ix_(members, members)], np.full(len(members), np.inf)

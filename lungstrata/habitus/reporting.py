@@ -73,9 +73,9 @@ def write_fit_report(study: Study, pipeline: Pipeline, means: Figure, settings: 
         "value). Values come from the cohort table, or else from DICOM headers.",
     )
     report.text(
-        f"The saved model gives a new scan the phenotype of the nearest of {len(study.exemplars.indices)} exemplars, or none "
-        f"beyond {study.exemplars.limit_hu:.0f} HU. When no scan may pick itself, the nearest exemplar has the scan's own "
-        f"phenotype for {study.exemplars.agreement:.0%} of this cohort."
+        f"The saved model gives a new scan the phenotype of the nearest of {len(study.exemplars.indices)} exemplars, "
+        f"or none beyond {study.exemplars.limit_hu:.0f} HU. When no scan may pick itself, the nearest exemplar has "
+        f"the scan's own phenotype for {study.exemplars.agreement:.0%} of this cohort."
     )
     report.heading("Methods")
     report.text(_methods(study, settings))
@@ -90,9 +90,10 @@ def _cautions(study: Study, pipeline: Pipeline) -> Iterator[str]:
         yield f"Not every phenotype holds up under resampling: {listed}. See Robustness."
     followed = study.confounding["variable"][study.confounding["p"] < 0.05]
     if len(followed):
-        yield f"The phenotypes differ in {', '.join(followed).replace('_mm', '').replace('_', ' ')} (p < 0.05). See Robustness."
+        listed = ", ".join(followed).replace("_mm", "").replace("_", " ")
+        yield f"The phenotypes differ in {listed} (p < 0.05). See Robustness."
     if cut := int(study.measures["outline_cut"].sum()):
-        yield f"In {cut} scans the body leaves the field of view at T5, T8 or T10, so their fat and muscle areas are too small."
+        yield f"In {cut} scans the body leaves the field of view at a level, so their fat and muscle are too low."
     twins = [f"{pipeline.kept[a]} and {pipeline.kept[b]}" for a, b in np.argwhere(study.distances < 1) if a < b]
     if twins:
         yield f"These scans are the same image: {'; '.join(twins[:10])}."
@@ -127,8 +128,9 @@ def _add_outcome(report: Report, outcome: Outcome) -> None:
         report.table(
             "added_value",
             pd.DataFrame([outcome.added]),
-            "What the phenotype adds to the covariates: a likelihood-ratio test, and Harrell's C of the Cox model on held-out "
-            "folds (empty if the events are too few). The phenotypes were found once, on all scans, without the outcome.",
+            "What the phenotype adds to the covariates: a likelihood-ratio test, and Harrell's C of the Cox model on "
+            "held-out folds (empty if the events are too few). The phenotypes were found once, on all scans, without "
+            "the outcome.",
         )
 
 
@@ -136,15 +138,17 @@ def _methods(study: Study, settings: Settings) -> str:
     chosen = "chosen by the user" if settings.reference else "the scan nearest the cohort's median in lung size and fat"
     count = "set by the user" if settings.clusters else "the elbow of the residual dissimilarity"
     text = (
-        "Phenotypes were derived after Xu et al. (Proc SPIE 12464, 2023; doi:10.1117/12.2654018). Unless masks were supplied, "
-        "the body and lungs were segmented by thresholds and morphology. Scans were rigidly registered to "
-        f"{study.reference} ({chosen}) and resampled to {settings.spacing_mm:g} mm voxels. The distance between two scans was "
-        "their mean absolute difference in HU over the voxels inside both bodies. Complete-linkage clustering was cut at "
-        f"{study.clustering.count} clusters ({count}), numbered from the largest. Emphysema was measured on the scans' own "
-        "voxels without the large airways. Fat (−190 to −30 HU) and muscle (−29 to 150 HU) were measured outside the rib "
-        "cage's inner wall at T5, T8 and T10. Phenotypes were compared by Kruskal-Wallis, chi-square or Fisher's exact test."
+        "Phenotypes were derived after Xu et al. (Proc SPIE 12464, 2023; doi:10.1117/12.2654018). Unless masks were "
+        "supplied, the body and lungs were segmented by thresholds and morphology. Scans were rigidly registered to "
+        f"{study.reference} ({chosen}) and resampled to {settings.spacing_mm:g} mm voxels. The distance between two "
+        "scans was their mean absolute difference in HU over the voxels inside both bodies. Complete-linkage "
+        f"clustering was cut at {study.clustering.count} clusters ({count}), numbered from the largest. Emphysema was "
+        "measured on the scans' own voxels without the large airways. Fat (−190 to −30 HU) and muscle (−29 to 150 "
+        "HU) were measured outside the rib cage's inner wall at T5, T8 and T10. Phenotypes were compared by "
+        "Kruskal-Wallis, chi-square or Fisher's exact test."
     )
     if study.outcome:
-        adjusted = f", also adjusted for {', '.join(settings.covariates)}" if study.outcome.adjusted is not None else ""
-        text += f" Time to event was analysed by Kaplan-Meier, the log-rank test and Cox regression with Efron's ties{adjusted}."
+        text += " Time to event was analysed by Kaplan-Meier, the log-rank test and Cox regression with Efron's ties."
+        if study.outcome.adjusted is not None:
+            text += f" A second Cox model was adjusted for {', '.join(settings.covariates)}."
     return f"{text} The random seed was {settings.seed}."

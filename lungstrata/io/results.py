@@ -73,7 +73,9 @@ def result_folder(
     except Timeout:
         raise InputError(f"{folder}: another run is writing to this folder; wait for it, or choose another") from None
     with lock:
-        earlier = json.loads(record.read_bytes()) if record.exists() else {"command": command, "files": {}}
+        earlier: dict[str, Any] = (
+            json.loads(record.read_bytes()) if record.exists() else {"command": command, "files": {}}
+        )
         if earlier["command"] != command:
             raise InputError(f"{folder} holds the results of `{earlier['command']}`; choose another output folder")
         results = Results(folder, earlier["files"])

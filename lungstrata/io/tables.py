@@ -50,8 +50,8 @@ def read_table(path: Path, expected: Collection[str]) -> tuple[pd.DataFrame, Sou
         (row for rows in readings.values() for row in rows[:50]), key=lambda row: sum(map(bool, row)), default=[]
     )
     raise InputError(
-        f"{path}: no row names the columns {', '.join(expected)} (the widest starts {', '.join(widest[:8]) or 'empty'}); "
-        "rename them, or map them with --column, as in --column id=PatientID"
+        f"{path}: no row names the columns {', '.join(expected)} (the widest starts "
+        f"{', '.join(widest[:8]) or 'empty'}); rename them, or map them with --column, as in --column id=PatientID"
     )
 
 
@@ -93,17 +93,22 @@ def is_missing(cells: pd.Series) -> pd.Series:
     return cells.str.casefold().isin(MISSING)
 
 
-def parse_numbers(cells: pd.Series, source: Source) -> pd.Series:
-    """A column of text as floats, with a decimal point or a decimal comma. Missing cells become NaN."""
-    text = cells[~is_missing(cells)].str.replace("−", "-").str.replace(r"(?<=\d)[\s'’](?=\d{3}\b)", "", regex=True)
+def _as_numbers(given: pd.Series) -> list[pd.Series]:
+    """The cells read with a decimal point, and read with a decimal comma; NaN where that does not work."""
+    text = given.str.replace("−", "-").str.replace(r"(?<=\d)[\s'’](?=\d{3}\b)", "", regex=True)
     readings = []
     for decimal, thousands in (".,", ",."):
         grouped = text.str.fullmatch(_GROUPED.format(re.escape(thousands), re.escape(decimal)))
-        plain = text.mask(grouped, text.str.replace(thousands, "")).str.translate(
-            {ord(decimal): ".", ord(thousands): "?"}
-        )
+        plain = text.mask(grouped, text.str.replace(thousands, ""))
+        plain = plain.str.translate({ord(decimal): ".", ord(thousands): "?"})
         readings.append(plain.where(plain.str.fullmatch(_PLAIN_NUMBER)).astype(float))
-    point, comma = readings
+    return readings
+
+
+def parse_numbers(cells: pd.Series, source: Source) -> pd.Series:
+    """A column of text as floats, with a decimal point or a decimal comma. Missing cells become NaN."""
+    text = cells[~is_missing(cells)]
+    point, comma = _as_numbers(text)
     if point.notna().all():
         unsure = text.str.contains("[,.]" if source.semicolons else ",")
         if comma.notna().all() and unsure.any():
@@ -135,7 +140,8 @@ def parse_column(cells: pd.Series, source: Source) -> pd.Series:
     given = cells[~is_missing(cells)]
     if given.str.casefold().isin(_YES_NO).all():
         return parse_yes_no(cells, source)
-    numeric = given.str.fullmatch(r"[+−-]?[\d\s'’]*[.,]?\d[\d\s'’,]*(?:\.\d+)?(?:[eE][+-]?\d+)?")
+    point, comma = _as_numbers(given)
+    numeric = point.notna() | comma.notna()
     if numeric.all() or (numeric.mean() > 0.5 and given[numeric].nunique() > 6):
         return parse_numbers(cells, source)
     return given.groupby(given.str.casefold()).transform("min").reindex(cells.index)

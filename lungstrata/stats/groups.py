@@ -55,7 +55,7 @@ def characteristics(variables: pd.DataFrame, groups: pd.Series, *, seed: int) ->
     A column of ones and zeros gets one row, which counts the ones.
     """
     names = sorted(groups.unique())
-    rows = [{"characteristic": "N", **{str(name): str((groups == name).sum()) for name in names}}]
+    rows: list[dict] = [{"characteristic": "N", **{str(name): str((groups == name).sum()) for name in names}}]
     for variable, values in variables.items():
         categorical = is_categorical(values)
         if values.isna().all() or (categorical and values.nunique() > MOST_CATEGORIES):

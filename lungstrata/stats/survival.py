@@ -90,7 +90,8 @@ def cox(time: pd.Series, event: pd.Series, predictors: pd.DataFrame) -> Cox:
 
 def _fit(time: pd.Series, event: pd.Series, predictors: pd.DataFrame) -> tuple[CoxPHFitter, pd.DataFrame, dict]:
     """The fitted model, the rows it used, and its column for each (variable, level)."""
-    kept, terms = pd.Series(True, index=time.index), {}
+    kept = pd.Series(True, index=time.index)
+    terms: dict[tuple, str] = {}
     for variable, values in predictors.items():
         levels = [None]
         if values.dtype == "category":
