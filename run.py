@@ -1,9 +1,9 @@
 """Run LungStrata from a clone, with all set-up done on first use. Needs only Python 3.11 or 3.12.
 
-python run.py demo             any lungstrata command, with its options
-python run.py test [OPTIONS]   the tests; options go to pytest
-python run.py lint             ruff, mypy and import-linter
-python run.py benchmark NAME   benchmarks/NAME.py, with its options
+python run.py demo                      any lungstrata command, with its options
+python run.py test [engine|extension]   the tests; further options go to pytest
+python run.py lint                      ruff, mypy and import-linter
+python run.py benchmark NAME            benchmarks/NAME.py, with its options
 """
 
 import hashlib
@@ -14,13 +14,14 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
+_DECLARATIONS = ("pyproject.toml", "lungstrata/requirements.txt", "Testing/extension/requirements.txt")
 
 
 def environment(name: str, *requirements: str) -> Path:
     """The scripts folder of a virtual environment in the clone, with these pip requirements installed."""
     folder = ROOT / name
     scripts = folder / ("Scripts" if os.name == "nt" else "bin")
-    wanted = repr((requirements, ROOT, (ROOT / "pyproject.toml").read_bytes()))
+    wanted = repr((requirements, ROOT, [(ROOT / file).read_bytes() for file in _DECLARATIONS]))
     stamp = folder / f"installed-{hashlib.sha256(wanted.encode()).hexdigest()[:16]}"
     if not stamp.exists():
         print(f"Installing into {folder}. This happens once, and takes a minute or two.", flush=True)
@@ -37,12 +38,20 @@ def call(*command: str | Path, cwd: Path | None = None) -> None:
         sys.exit(code)
 
 
+def test(arguments: list[str]) -> None:
+    """The extension is tested in an environment of its own, with Slicer's package versions and none of ours."""
+    suites = {"engine": (".venv", "-e", ".[test]"), "extension": (".venv-slicer", "-r", _DECLARATIONS[2])}
+    chosen = [arguments.pop(0)] if arguments[:1] and arguments[0] in suites else suites
+    for suite in chosen:
+        call(environment(*suites[suite]) / "python", "-m", "pytest", f"Testing/{suite}", *arguments, cwd=ROOT)
+
+
 def main(arguments: list[str]) -> None:
     if sys.version_info < (3, 11):  # noqa: UP036 (this file is what an older Python would run)
         sys.exit("LungStrata needs Python 3.11 or 3.12.")
     task, *rest = arguments or ["--help"]
     if task == "test":
-        call(environment(".venv", "-e", ".[test]") / "python", "-m", "pytest", *rest, cwd=ROOT)
+        test(rest)
     elif task == "lint":
         scripts = environment(".venv", "-e", ".[lint]")
         for tool, *options in (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]):

@@ -17,7 +17,7 @@ from lungstrata.stats.survival import log_rank
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         cohort = write_cohort(Path(folder) / "cohort", cases=int(sys.argv[1]) if sys.argv[1:] else 300, seed=11)
-        settings = habitus.Settings(covariates=["age"], synthetic=True)
+        settings = habitus.Settings(covariates=["age"])
         seconds, study = best_of(1, habitus.fit, cohort, Path(folder) / "out", settings)
         again, _ = best_of(1, habitus.fit, cohort, Path(folder) / "out", settings)
         found = study.phenotypes.merge(pd.read_csv(cohort))

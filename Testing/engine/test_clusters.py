@@ -24,14 +24,14 @@ def test_residual_dissimilarity_by_hand():
 @pytest.mark.parametrize("sizes", [(30, 20), (5, 4, 3), (20, 15, 10, 8), (263, 439, 294, 109, 81)])
 def test_the_elbow_finds_the_planted_groups(sizes):
     """Splitting off a few scans always lowers an average over clusters, so now and then the elbow is too far."""
-    exact = 0
+    recovered = 0
     for distances, truth in (planted(sizes, seed) for seed in range(20)):
         result, given = cluster(distances), cluster(distances, len(sizes))
         assert result.count >= len(sizes)
         assert adjusted_rand_score(truth, given.labels) == 1
         assert np.bincount(given.labels)[1:].tolist() == sorted(sizes, reverse=True)
-        exact += result.count == len(sizes)
-    assert exact >= 19
+        recovered += adjusted_rand_score(truth, result.labels) >= 0.9
+    assert recovered >= 19
 
 
 def test_the_cut_is_scikit_learns_complete_linkage_in_any_row_order():

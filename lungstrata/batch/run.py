@@ -52,7 +52,7 @@ def _attempt(work: Callable[[Item], Result], name: str, item: Item) -> tuple[str
         return name, work(item)
     except InputError as error:
         return name, Failure(str(error))
-    except (OSError, MemoryError):
+    except (OSError, MemoryError, ImportError):
         raise  # the machine's fault, not the case's: excluding the case would change the study
     except Exception as error:
         return name, Failure(f"unexpected {type(error).__name__}: {error}; please report this")

@@ -17,7 +17,7 @@ from lungstrata.chest.preview import draw_preview
 from lungstrata.chest.vertebrae import read_levels
 from lungstrata.errors import InputError
 from lungstrata.io.case import Case
-from lungstrata.io.csv_output import write_rows
+from lungstrata.io.csv_output import write_column, write_rows
 from lungstrata.io.images import read_labels, read_scan, write_image
 from lungstrata.io.paths import split_image_name
 from lungstrata.io.results import result_folder
@@ -47,6 +47,18 @@ class Analysis:
     walls: dict[int, Wall | None]
     cut_off: str | None
     row: dict[str, Any]
+
+    def cautions(self) -> list[str]:
+        """What a reader of the measures must know."""
+        found = [f"The measures are of part of the lungs only, as {self.cut_off}."] if self.cut_off else []
+        for level, wall in self.walls.items():
+            if wall is None:
+                found.append(f"T{level} was not found in the scan, so it has no fat or muscle area.")
+            elif wall.cut:
+                found.append(
+                    f"At T{level} the body leaves the field of view, so its fat and muscle areas are too small."
+                )
+        return found
 
     def write(self, folder: Path) -> None:
         """Write the ``CASE_FILES``."""
@@ -116,7 +128,7 @@ def measure_lungs(
     vertebrae: str | Path | None = None,
     vertebra_labels: Sequence[int] | None = None,
 ) -> Analysis:
-    """Write one CT's ``lungs.nii.gz``, ``body.nii.gz``, ``measures.csv`` and ``preview.jpg`` into ``out``.
+    """Write one CT's ``lungs.nii.gz``, ``body.nii.gz``, ``measures.csv``, cautions and preview into ``out``.
 
     Args:
         ct: An image file, or the folder of a DICOM series.
@@ -136,5 +148,6 @@ def measure_lungs(
             names_a_file = any(str(path) in str(error) for path in files.values())
             raise error if names_a_file else InputError(f"{ct}: {error}") from None
         write_rows([{"id": case.id, **analysis.row}], results.path("measures.csv"))
+        write_column("caution", analysis.cautions(), results.path("cautions.csv"))
         analysis.write(results.staging)
     return analysis

@@ -31,4 +31,4 @@ def demo(
         cohort = write_cohort(out / "synthetic-cohort", cases=cases, seed=seed, jobs=jobs, progress=progress)
     print(f"Synthetic cohort: {cohort.resolve()}")
     if not data_only:
-        run_fit(cohort, out, Settings(covariates=COVARIATES, seed=seed, synthetic=True), jobs)
+        run_fit(cohort, out, Settings(covariates=COVARIATES, seed=seed), jobs)

@@ -38,9 +38,13 @@ def show_progress() -> Iterator[Progress]:
         yield update
 
 
-def conclude(out: Path, excluded: pd.DataFrame) -> None:
+def list_excluded(out: Path, excluded: pd.DataFrame) -> None:
     if len(excluded):
         print(f"{len(excluded)} excluded (all are in {out / 'excluded.csv'}):")
         for name, reason in excluded.head(10).to_numpy():
             print(f"  {name}: {reason}")
+
+
+def conclude(out: Path, excluded: pd.DataFrame) -> None:
+    list_excluded(out, excluded)
     print(f"Report: {(out / 'report.html').resolve()}")

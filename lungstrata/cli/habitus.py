@@ -6,33 +6,31 @@ from typing import Annotated
 import typer
 
 from lungstrata import habitus
-from lungstrata.cli.display import conclude, show_progress
+from lungstrata.cli.display import conclude, list_excluded, show_progress
 from lungstrata.cli.options import Body, Columns, Jobs, Lungs, Out, Seed, VertebraLabels, parse_columns
 from lungstrata.habitus.settings import Settings
 
 app = typer.Typer(no_args_is_help=True, help="Body-habitus phenotypes of a chest CT cohort.")
 
+Cohort = Annotated[Path, typer.Argument(help="CSV or Excel table with the columns id and ct, or a folder of scans.")]
+Clusters = Annotated[int | None, typer.Option(help="Number of phenotypes. Default: the elbow.")]
+Reference = Annotated[str | None, typer.Option(help="Id or path of the scan to register to. Default: a typical one.")]
+Spacing = Annotated[float, typer.Option(help="Voxel size of the common space, in mm.")]
+
 
 @app.command()
 def fit(
-    cohort: Annotated[
-        Path, typer.Argument(help="CSV or Excel table with the columns id and ct, or a folder of scans.")
-    ],
+    cohort: Cohort,
     out: Out,
-    clusters: Annotated[int | None, typer.Option(help="Number of phenotypes. Default: the elbow.")] = None,
-    reference: Annotated[
-        str | None, typer.Option(help="Id or path of the scan to register to. Default: a typical one.")
-    ] = None,
+    clusters: Clusters = None,
+    reference: Reference = None,
     covariates: Annotated[
         list[str] | None, typer.Option("--covariate", help="Column or measure to adjust the Cox model for. Repeatable.")
     ] = None,
-    spacing: Annotated[float, typer.Option(help="Voxel size of the common space, in mm.")] = Settings.spacing_mm,
+    spacing: Spacing = Settings.spacing_mm,
     resamples: Annotated[int, typer.Option(help="Subsamples for each phenotype's stability.")] = Settings.resamples,
     columns: Columns = None,
     vertebra_labels: VertebraLabels = None,
-    synthetic: Annotated[
-        bool, typer.Option("--synthetic", help="Mark the report as made from synthetic data.")
-    ] = False,
     jobs: Jobs = None,
     seed: Seed = Settings.seed,
 ) -> None:
@@ -46,7 +44,6 @@ def fit(
         columns=parse_columns(columns),
         vertebra_labels=vertebra_labels,
         seed=seed,
-        synthetic=synthetic,
     )
     run_fit(cohort, out, settings, jobs)
 
@@ -68,6 +65,9 @@ def assign(
     transform: Annotated[
         Path | None, typer.Option(help="Rigid ITK transform from the model's reference to the CT.")
     ] = None,
+    differences: Annotated[
+        bool, typer.Option("--differences", help="Also write each scan minus its phenotype's mean.")
+    ] = False,
     columns: Columns = None,
     vertebra_labels: VertebraLabels = None,
     jobs: Jobs = None,
@@ -80,6 +80,7 @@ def assign(
             scans,
             out,
             files=files,
+            differences=differences,
             columns=parse_columns(columns),
             vertebra_labels=vertebra_labels,
             jobs=jobs,
@@ -93,3 +94,33 @@ def assign(
     unlike = result.phenotypes["phenotype"].isna().sum()
     print(f"{len(result.phenotypes) - unlike} assigned; {unlike} without a phenotype.")
     conclude(out, result.excluded)
+
+
+@app.command()
+def distances(
+    cohort: Cohort,
+    out: Out,
+    reference: Reference = None,
+    spacing: Spacing = Settings.spacing_mm,
+    columns: Columns = None,
+    jobs: Jobs = None,
+) -> None:
+    """The first half of fit alone: write distances.npy, in the row order of measures.csv."""
+    from lungstrata.habitus.halves import write_distances
+
+    settings = Settings(reference=reference, spacing_mm=spacing, columns=parse_columns(columns))
+    with show_progress() as progress:
+        excluded = write_distances(cohort, out, settings, jobs=jobs, progress=progress)
+    list_excluded(out, excluded)
+
+
+@app.command()
+def cluster(
+    distances: Annotated[Path, typer.Argument(help="A square distance matrix, as .npy.")],
+    out: Out,
+    clusters: Clusters = None,
+) -> None:
+    """The clustering alone: write each row's phenotype to phenotypes.csv."""
+    from lungstrata.habitus.halves import write_clusters
+
+    print(f"{write_clusters(distances, out, Settings(clusters=clusters))} phenotypes.")

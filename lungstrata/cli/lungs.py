@@ -26,11 +26,6 @@ def lungs(
     print(
         f"Lungs {row['lung_volume_ml']:.0f} ml, LAA-950 {row['laa950_percent']:.1f}%, Perc15 {row['perc15_hu']:.0f} HU."
     )
-    if analysis.cut_off:
-        print(f"Caution: {analysis.cut_off}. The measures describe only the part that was scanned.")
-    for level, wall in analysis.walls.items():
-        if wall is None:
-            print(f"Caution: T{level} was not found in the scan, so it has no fat or muscle area.")
-        elif wall.cut:
-            print(f"Caution: at T{level} the body leaves the field of view, so its fat and muscle areas are too small.")
+    for caution in analysis.cautions():
+        print(f"Caution: {caution}")
     print(f"Masks, measures.csv and preview.jpg: {out.resolve()}")

@@ -65,4 +65,5 @@ def _write_case(number: int, *, folder: Path, seed: int) -> dict[str, Any]:
         "pack_years": round(rng.gamma(6, 9)),
         "scanner": f"synthetic {rng.choice(['A', 'B'])}",
         "planted_build": kind,
+        "synthetic": "yes",
     }

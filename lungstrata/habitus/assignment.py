@@ -17,8 +17,8 @@ from lungstrata.habitus.model import Model
 from lungstrata.habitus.pipeline import Pipeline
 from lungstrata.io.case import Case
 from lungstrata.io.cohort import Cohort, read_cohort
-from lungstrata.io.images import read_volume
-from lungstrata.io.paths import digest
+from lungstrata.io.images import read_volume, write_image
+from lungstrata.io.paths import digest, safe_name
 from lungstrata.io.results import result_folder
 from lungstrata.progress import Progress, silent
 from lungstrata.report import Report
@@ -38,6 +38,7 @@ def assign(
     out: str | Path,
     *,
     files: Mapping[str, Path] | None = None,
+    differences: bool = False,
     columns: Mapping[str, str] | None = None,
     vertebra_labels: Sequence[int] | None = None,
     jobs: int | None = None,
@@ -50,6 +51,7 @@ def assign(
         scans: One CT, or a cohort.
         out: The result folder.
         files: For one CT, its ``lungs``, ``body`` or ``transform`` file.
+        differences: Also write each scan minus its nearest phenotype's mean image, in the common space.
         columns: The table's own names for our columns.
         vertebra_labels: The values of T5, T8 and T10 in the label maps of the ``vertebrae`` column.
         jobs: Cases worked on at once; by default one a core.
@@ -74,8 +76,10 @@ def assign(
         pipeline.segment(vertebra_labels)
         pipeline.register(saved.target)
         phenotypes = _nearest(pipeline, saved)
+        if differences:
+            _write_differences(pipeline, saved, phenotypes)
 
-        report = Report(results, "Body-habitus phenotypes of new scans")
+        report = Report(results, "Body-habitus phenotypes of new scans", synthetic=cohort.synthetic)
         unlike = int(phenotypes["phenotype"].isna().sum())
         report.text(
             f"{len(phenotypes) - unlike} scans were assigned, {unlike} resemble no phenotype, and "
@@ -122,6 +126,15 @@ def _nearest(pipeline: Pipeline, model: Model) -> pd.DataFrame:
         )
     pipeline.require(1)
     return pd.DataFrame(rows).astype({"phenotype": "Int64"})
+
+
+def _write_differences(pipeline: Pipeline, model: Model, phenotypes: pd.DataFrame) -> None:
+    for phenotype, names in phenotypes.groupby("nearest_phenotype")["id"]:
+        mean = read_volume(model.mean_file(phenotype))
+        for name in names:
+            hu = np.load(pipeline.registered[name].scan)
+            difference = mean.with_array(np.where(hu > ROOM_HU, hu - mean.array, 0))
+            write_image(difference.to_image(), pipeline.results.path(f"cases/{safe_name(name)}/difference.nii.gz"))
 
 
 def _unpack_exemplars(model: Model, folder: Path) -> None:

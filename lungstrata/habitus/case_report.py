@@ -15,7 +15,7 @@ def add_cases(report: Report, pipeline: Pipeline, verdicts: Mapping[str, str]) -
     report.table("excluded", pipeline.exclusions(), "Excluded scans.", show=bool(pipeline.excluded))
     pictures = []
     for name, step in pipeline.segmented.items():
-        label = f"{name}: excluded"
+        label = f"{name}: excluded."
         if name in verdicts:
             row = step.row | pipeline.registered[name].row
             label = (
@@ -23,5 +23,7 @@ def add_cases(report: Report, pipeline: Pipeline, verdicts: Mapping[str, str]) -
                 f"{row['rotation_deg']:.0f}°, Dice with the reference "
                 f"{row['reference_lung_dice']:.2f}{', outline cut' if row['outline_cut'] else ''}."
             )
+        if step.row["masks_corrected"]:
+            label += " Masks corrected."
         pictures.append((label, step.folder / "preview.jpg"))
     report.gallery(pictures, LEGEND)

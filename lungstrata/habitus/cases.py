@@ -1,9 +1,10 @@
 """The work done on each case, in worker processes. Both steps keep their result in the run's cache."""
 
 import functools
+import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,8 @@ class Step:
     folder: Path
     row: dict[str, Any]
     failure: str | None
+    corrections: str = ""
+    """Of a segmentation step, the folder within the results where corrected masks of this very CT are looked for."""
 
     @classmethod
     def read(cls, folder: Path) -> "Step":
@@ -57,18 +60,19 @@ class Target:
         return Space(read_torso(self.folder, self.name), self.spacing_mm)
 
 
-def segment_case(case: Case, *, cache: Path, vertebra_labels: Sequence[int] | None) -> Step:
-    """Segment and measure a case, unless that is done for files with this content."""
+def segment_case(case: Case, *, cache: Path, out: Path, vertebra_labels: Sequence[int] | None) -> Step:
+    """Segment and measure a case, unless that is done for files with this content. Corrected masks in ``out`` rule."""
     if "ct" not in case.files:
         raise InputError("the ct cell is empty")
-    roles = sorted(case.files.keys() & {"ct", "lungs", "body", "vertebrae"})
-    try:
-        contents = {role: [digest(file) for file in image_files(case.files[role])] for role in roles}
-    except OSError as error:
-        raise InputError(f"{error.filename}: {error.strerror}") from None
+    contents = {
+        role: _content(path) for role, path in case.files.items() if role in ("ct", "lungs", "body", "vertebrae")
+    }
+    corrections = f"corrections/{safe_name(case.id)}-{contents['ct'][:8]}"
+    corrected = {role: path for role in ("lungs", "body") if (path := out / corrections / f"{role}.nii.gz").exists()}
+    contents |= {role: _content(path) for role, path in corrected.items()}
 
     def compute(folder: Path) -> None:
-        analysis = analyse(case, vertebra_labels)
+        analysis = analyse(Case(case.id, {**case.files, **corrected}), vertebra_labels)
         analysis.write(folder)
         write_torso(Torso.of(analysis.chest), folder, TORSO)
         carina = analysis.chest.carina
@@ -76,7 +80,15 @@ def segment_case(case: Case, *, cache: Path, vertebra_labels: Sequence[int] | No
         np.save(folder / "carina.npy", np.full(3, np.nan) if carina is None else analysis.chest.ct.to_world(carina))
         write_json({"row": analysis.row, "failure": analysis.cut_off}, folder / "step.json")
 
-    return Step.read(cached(cache / "segmented" / safe_name(case.id), fingerprint(contents, vertebra_labels), compute))
+    step = Step.read(cached(cache / "segmented" / safe_name(case.id), fingerprint(contents, vertebra_labels), compute))
+    return replace(step, row=step.row | {"masks_corrected": bool(corrected)}, corrections=corrections)
+
+
+def _content(path: Path) -> str:
+    try:
+        return hashlib.sha256("".join(map(digest, image_files(path))).encode()).hexdigest()
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}") from None
 
 
 def register_case(job: tuple[Step, np.ndarray | None], *, cache: Path, target: Target) -> Step:

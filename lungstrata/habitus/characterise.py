@@ -57,7 +57,9 @@ def subjects(cohort: Cohort, measures: pd.DataFrame, labels: np.ndarray) -> tupl
     table = clinical.join(measures[[*_CONFOUNDERS, *MEASURES]], rsuffix=" (measured)")
     if "patient" in table:
         table = table[table["patient"].isna() | ~table["patient"].duplicated()]
-    return table.drop(columns=["patient", "segment"], errors="ignore"), pd.Series(labels, measures.index)[table.index]
+    return table.drop(columns=["patient", "segment", "synthetic"], errors="ignore"), pd.Series(labels, measures.index)[
+        table.index
+    ]
 
 
 def table_two(table: pd.DataFrame, phenotypes: pd.Series, *, seed: int) -> pd.DataFrame:

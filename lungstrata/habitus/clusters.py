@@ -31,6 +31,9 @@ class Clustering:
     residual: pd.Series
     elbow: int
 
+    def residual_table(self) -> pd.DataFrame:
+        return self.residual.rename_axis("clusters").reset_index(name="residual_dissimilarity_hu2")
+
     @property
     def count(self) -> int:
         return int(self.labels.max())
@@ -38,6 +41,8 @@ class Clustering:
 
 def cluster(distances: np.ndarray, clusters: int | None = None) -> Clustering:
     """Complete linkage, cut into ``clusters`` groups or at the elbow of the residual dissimilarity."""
+    if distances.ndim != 2 or not np.array_equal(distances, distances.T, equal_nan=True) or distances.diagonal().any():
+        raise InputError("distances must be a square, symmetric matrix with zeros on its diagonal")
     if len(distances) < max(LEAST_SCANS, clusters or 0):
         raise InputError(f"{len(distances)} scans are too few; give at least {max(LEAST_SCANS, clusters or 0)}")
     if not np.isfinite(distances).all():

@@ -6,20 +6,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from lungstrata.errors import InputError
 from lungstrata.habitus import characterise, clusters
 from lungstrata.habitus.figures import means_figure
-from lungstrata.habitus.matrix import distance_matrix
+from lungstrata.habitus.matrix import compare
 from lungstrata.habitus.model import choose_exemplars, mean_image, write_model
 from lungstrata.habitus.pipeline import Pipeline
-from lungstrata.habitus.reference import check_reference, choose_reference
 from lungstrata.habitus.reporting import write_fit_report
-from lungstrata.habitus.settings import MAX_SCANS, Settings
+from lungstrata.habitus.settings import Settings
 from lungstrata.habitus.space import Space
 from lungstrata.habitus.study import Study
 from lungstrata.io.cohort import read_cohort
 from lungstrata.io.results import result_folder
 from lungstrata.progress import Progress, silent
+from lungstrata.report.style import group_colour
 
 _STAGE, _STEPS = "Phenotypes, statistics and report", 5
 
@@ -43,28 +42,14 @@ def fit(
     """
     settings = settings or Settings()
     cases = read_cohort(Path(cohort), settings.columns)
-    if len(cases.cases) > MAX_SCANS:
-        raise InputError(
-            f"{cohort}: {len(cases.cases):,} scans are over the limit of {MAX_SCANS:,}; fit a sample, and assign the "
-            "rest"
-        )
     covariates = characterise.check_design(cases, settings.covariates)
-    check_reference(cases, settings.reference)
     least = max(clusters.LEAST_SCANS, settings.clusters or 0)
 
     record = {"cohort": Path(cohort).resolve(), **asdict(settings)}
     with result_folder(Path(out), "habitus fit", record, ("phenotypes.csv", "measures.csv", "report.html")) as results:
         pipeline = Pipeline(cases, results, jobs, progress)
-        pipeline.require(least)
-        pipeline.segment(settings.vertebra_labels)
-        pipeline.require(least)
-        reference, target = choose_reference(pipeline, settings)
+        reference, target, distances = compare(pipeline, settings, least)
         record["reference_used"] = reference
-        pipeline.register(target)
-        pipeline.require(least)
-        distances = distance_matrix(pipeline)
-        pipeline.require(least)
-
         study = _analyse(pipeline, distances, reference, covariates, settings)
         np.save(results.path("distances.npy"), distances)
         _write(study, pipeline, target.space(), settings)
@@ -91,7 +76,9 @@ def _analyse(
         distances=distances,
         measures=measures,
         clustering=clustering,
-        embedding=phenotypes.assign(umap_1=points[:, 0], umap_2=points[:, 1]),
+        embedding=phenotypes.assign(
+            umap_1=points[:, 0], umap_2=points[:, 1], colour=phenotypes["phenotype"].map(group_colour)
+        ),
         stability=stability,
         characteristics=characterise.table_two(people, groups, seed=seed),
         confounding=characterise.confounding(people, groups, seed=seed),

@@ -2,8 +2,12 @@
 
 import numpy as np
 
+from lungstrata.errors import InputError
+from lungstrata.habitus.cases import Target
 from lungstrata.habitus.distance import pairwise_mad_of_files
 from lungstrata.habitus.pipeline import Pipeline
+from lungstrata.habitus.reference import check_reference, choose_reference
+from lungstrata.habitus.settings import MAX_SCANS, Settings
 
 LEAST_OVERLAP = 0.25
 """The share of the larger body that a pair must have in common."""
@@ -13,7 +17,23 @@ NO_OVERLAP = (
 )
 
 
-def distance_matrix(pipeline: Pipeline) -> np.ndarray:
+def compare(pipeline: Pipeline, settings: Settings, least: int) -> tuple[str, Target, np.ndarray]:
+    """Segment, register and compare a cohort, of which ``least`` scans must last. Returns the reference too."""
+    if len(pipeline.kept) > MAX_SCANS:
+        raise InputError(f"the cohort is over the limit of {MAX_SCANS:,} scans; fit a sample, and assign the rest")
+    check_reference(pipeline.cohort, settings.reference)
+    pipeline.require(least)
+    pipeline.segment(settings.vertebra_labels)
+    pipeline.require(least)
+    reference, target = choose_reference(pipeline, settings)
+    pipeline.register(target)
+    pipeline.require(least)
+    distances = _distance_matrix(pipeline)
+    pipeline.require(least)
+    return reference, target, distances
+
+
+def _distance_matrix(pipeline: Pipeline) -> np.ndarray:
     """Distances between the cases that the pipeline keeps, in their order, after excluding those without any."""
     names = pipeline.kept
     distances, shared = _extend_stored(pipeline)

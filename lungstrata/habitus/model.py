@@ -22,6 +22,7 @@ MOST_EXEMPLARS = 20
 
 _KIND = "habitus"
 _REFERENCE = "reference_{}.nii.gz"
+_MEAN = "phenotype_{}_mean.nii.gz"
 _EXEMPLAR = "exemplar_{}.nii.gz"
 
 
@@ -82,7 +83,7 @@ def write_model(
     for number, index in enumerate(exemplars.indices, 1):
         write_image(space.grid.with_array(np.load(scans[index])).to_image(), folder / _EXEMPLAR.format(number))
     for phenotype, mean in enumerate(means, 1):
-        write_image(space.grid.with_array(mean).to_image(), folder / f"phenotype_{phenotype}_mean.nii.gz")
+        write_image(space.grid.with_array(mean).to_image(), folder / _MEAN.format(phenotype))
     content = {"kind": _KIND, "format_version": FORMAT_VERSION, "spacing_mm": space.spacing_mm}
     content |= {
         "phenotype_sizes": np.bincount(labels)[1:].tolist(),
@@ -100,6 +101,9 @@ class Model:
     exemplar_phenotypes: np.ndarray
     limit_hu: float
     agreement: float
+
+    def mean_file(self, phenotype: int) -> Path:
+        return self.target.folder / _MEAN.format(phenotype)
 
     @classmethod
     def read(cls, path: Path) -> Model:

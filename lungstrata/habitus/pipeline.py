@@ -46,7 +46,7 @@ class Pipeline:
                 except InputError as error:
                     self.excluded[case.id] = str(error)
         cases = {case.id: case for case in self.cohort.cases if case.id not in self.excluded}
-        work = partial(segment_case, cache=self.results.cache, vertebra_labels=vertebra_labels)
+        work = partial(segment_case, cache=self.results.cache, out=self.results.folder, vertebra_labels=vertebra_labels)
         self.segmented = self._sift(run_all(work, cases, stage="Segmenting", jobs=self.jobs, progress=self.progress))
 
     def register(self, target: Target) -> None:
@@ -65,6 +65,8 @@ class Pipeline:
         """Stop the run if fewer than ``count`` cases are left."""
         if len(self.kept) >= count:
             return
+        if len(self.cohort.cases) == len(self.excluded) == 1:
+            raise InputError(f"{self.cohort.cases[0].files.get('ct')}: {next(iter(self.excluded.values()))}")
         reasons = "".join(f"\n  {name}: {reason}" for name, reason in sorted(self.excluded.items())[:10])
         total = len(self.cohort.cases)
         raise InputError(f"{len(self.kept)} of {total} scans can be used, and this needs at least {count}{reasons}")
@@ -96,4 +98,5 @@ class Pipeline:
                 for file in files:
                     shutil.copyfile(file, self.results.path(f"{folder}/{file.name}"))
                 rows.append({"id": case.id, "folder": folder, "ct": str(case.files["ct"].resolve())})
+                rows[-1]["correction_folder"] = self.segmented[case.id].corrections
         return pd.DataFrame(rows)

@@ -1,5 +1,6 @@
 """Choose the scan that all others are registered to."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,7 @@ def check_reference(cohort: Cohort, reference: str | None) -> None:
 
 def choose_reference(pipeline: Pipeline, settings: Settings) -> tuple[str, Target]:
     """The reference's name, and its space. The cohort's given transforms are restated from that space."""
-    name = settings.reference
+    name = settings.reference or _reference_under_correction(pipeline)
     if name is None:
         # Given transforms lead from some space of the user's, which only a case that has one can tie to ours.
         candidates = [name for name in pipeline.kept if name in pipeline.transforms] or pipeline.kept
@@ -34,7 +35,8 @@ def choose_reference(pipeline: Pipeline, settings: Settings) -> tuple[str, Targe
     else:
         try:
             outside = Case("reference", {"ct": Path(name)})
-            step = segment_case(outside, cache=pipeline.results.cache / "outside", vertebra_labels=None)
+            cache = pipeline.results.cache / "outside"
+            step = segment_case(outside, cache=cache, out=cache, vertebra_labels=None)
             if step.failure:
                 raise InputError(step.failure)
         except InputError as error:
@@ -43,6 +45,19 @@ def choose_reference(pipeline: Pipeline, settings: Settings) -> tuple[str, Targe
         from_reference = np.linalg.pinv(pipeline.transforms[name])
         pipeline.transforms = {case: matrix @ from_reference for case, matrix in pipeline.transforms.items()}
     return name, Target(step.folder, TORSO, step.folder.name, settings.spacing_mm)
+
+
+def _reference_under_correction(pipeline: Pipeline) -> str | None:
+    """The last run's reference, if masks have been corrected: a new one would change every other case's result."""
+    last_run = pipeline.results.folder / "run.json"
+    if not (last_run.exists() and any(step.row["masks_corrected"] for step in pipeline.segmented.values())):
+        return None
+    settings = json.loads(last_run.read_bytes())["settings"]
+    return (
+        settings["reference_used"]
+        if not settings["reference"] and settings["reference_used"] in pipeline.kept
+        else None
+    )
 
 
 def most_typical(measures: pd.DataFrame) -> str:

@@ -20,7 +20,7 @@ _COX_COLUMNS = "Proportional p tests the proportional-hazards assumption; a smal
 
 
 def write_fit_report(study: Study, pipeline: Pipeline, means: Figure, settings: Settings) -> None:
-    report = Report(pipeline.results, "Body-habitus phenotypes", synthetic=settings.synthetic)
+    report = Report(pipeline.results, "Body-habitus phenotypes", synthetic=pipeline.cohort.synthetic)
     kept, sizes = len(study.phenotypes), ", ".join(map(str, study.stability["n"]))
     report.text(
         f"{kept} of {kept + len(study.excluded)} scans were used and {len(study.excluded)} excluded. "
@@ -46,8 +46,7 @@ def write_fit_report(study: Study, pipeline: Pipeline, means: Figure, settings: 
         "Complete-linkage tree, coloured by phenotype.",
     )
     report.figure("elbow", figures.elbow_figure(study.clustering), "Residual dissimilarity by number of clusters.")
-    residual = study.clustering.residual.rename_axis("clusters").reset_index(name="residual_dissimilarity_hu2")
-    report.table("residual_dissimilarity", residual, "", show=False)
+    report.table("residual_dissimilarity", study.clustering.residual_table(), "", show=False)
 
     report.heading("Characteristics")
     report.table(

@@ -23,7 +23,6 @@ class Settings:
         columns: The table's own names for our columns, as in ``{"id": "PatientID"}``.
         vertebra_labels: The values of T5, T8 and T10 in the label maps of the ``vertebrae`` column.
         seed: For UMAP, resampling, cross-validation and Monte Carlo tests. The phenotypes do not depend on it.
-        synthetic: Mark the report and figures as made from synthetic data.
     """
 
     clusters: int | None = None
@@ -34,7 +33,6 @@ class Settings:
     columns: Mapping[str, str] = field(default_factory=dict)
     vertebra_labels: Sequence[int] | None = None
     seed: int = 0
-    synthetic: bool = False
 
     def __post_init__(self) -> None:
         limits = {

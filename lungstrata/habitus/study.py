@@ -21,7 +21,7 @@ class Study:
         distances: Mean absolute differences in HU.
         measures: Each case's measures, indexed by id.
         clustering: The tree and the residual dissimilarity.
-        embedding: ``id``, ``phenotype``, ``umap_1`` and ``umap_2``.
+        embedding: ``id``, ``phenotype``, ``umap_1``, ``umap_2`` and the figures' ``colour``.
         stability: How well each phenotype survives resampling.
         characteristics: The paper's Table 2.
         confounding: Tests against sex and acquisition.

@@ -12,7 +12,19 @@ from lungstrata.io.paths import split_image_name
 from lungstrata.io.tables import Source, column_key, is_missing, parse_column, parse_numbers, parse_yes_no, read_table
 
 FILE_COLUMNS = ("ct", "mask", "lungs", "body", "transform", "vertebrae")
-ROLES = ("id", *FILE_COLUMNS, "segment", "patient", "time", "event", "sex", "scanner", "kernel", "slice_thickness_mm")
+ROLES = (
+    "id",
+    *FILE_COLUMNS,
+    "segment",
+    "synthetic",
+    "patient",
+    "time",
+    "event",
+    "sex",
+    "scanner",
+    "kernel",
+    "slice_thickness_mm",
+)
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
 _SEXES = {"m": "M", "male": "M", "man": "M", "f": "F", "female": "F", "woman": "F"}
@@ -29,6 +41,11 @@ class Cohort:
 
     cases: list[Case]
     clinical: pd.DataFrame
+
+    @property
+    def synthetic(self) -> bool:
+        """Whether the table marks any case as generated, which a report must then say."""
+        return "synthetic" in self.clinical and bool(self.clinical["synthetic"].any())
 
 
 def read_cohort(path: Path, columns: Mapping[str, str] | None = None, *, single_scan: bool = False) -> Cohort:
@@ -103,7 +120,7 @@ def _from_table(path: Path, columns: Mapping[str, str]) -> Cohort:
 
 
 def _parse(cells: pd.Series, source: Source) -> pd.Series:
-    if cells.name == "event":
+    if cells.name in ("event", "synthetic"):
         return parse_yes_no(cells, source)
     if cells.name in ("patient", "segment", "scanner", "kernel"):
         return cells.mask(is_missing(cells))

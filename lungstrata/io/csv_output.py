@@ -22,6 +22,10 @@ def write_rows(rows: Sequence[Mapping[str, Any]], path: Path) -> None:
     _write([rows[0], *(row.values() for row in rows)], path)
 
 
+def write_column(name: str, values: Iterable[Any], path: Path) -> None:
+    _write(([value] for value in (name, *values)), path)
+
+
 def _write(lines: Iterable[Iterable[Any]], path: Path) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows(map(_cell, line) for line in lines)

@@ -46,13 +46,21 @@ def read_table(path: Path, expected: Collection[str]) -> tuple[pd.DataFrame, Sou
         for number, row in enumerate(rows[:50], 1):
             if wanted <= {column_key(cell) for cell in row}:
                 return _frame(path, rows, number), Source(path, semicolons=name == ";")
-    widest = max(
-        (row for rows in readings.values() for row in rows[:50]), key=lambda row: sum(map(bool, row)), default=[]
-    )
     raise InputError(
-        f"{path}: no row names the columns {', '.join(expected)} (the widest starts "
-        f"{', '.join(widest[:8]) or 'empty'}); rename them, or map them with --column, as in --column id=PatientID"
+        f"{path}: no row names the columns {', '.join(expected)} (it has: {', '.join(_header(readings)[:12])}); "
+        "rename them, or map them with --column, as in --column id=PatientID"
     )
+
+
+def column_names(path: Path) -> list[str]:
+    """The likely header of a table whose columns are not known yet."""
+    return _header(_readings(path))
+
+
+def _header(readings: dict[str, list[list[str]]]) -> list[str]:
+    """The first of the fullest rows near the top; of those with an ``id`` cell, if any has one."""
+    rows = [[cell for cell in row if cell] for reading in readings.values() for row in reading[:50]]
+    return max([row for row in rows if "id" in map(column_key, row)] or rows, key=len, default=[])
 
 
 def _readings(path: Path) -> dict[str, list[list[str]]]:

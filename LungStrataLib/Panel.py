@@ -1,0 +1,169 @@
+"""What every LungStrata panel has: settings tied to the scene, a progress bar with Cancel, and the install options."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import qt
+import slicer
+import vtk
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
+from slicer.util import VTKObservationMixin
+
+from LungStrataLib.Errors import Cancelled, LungStrataError
+from LungStrataLib.Form import Form
+from LungStrataLib.Settings import Settings
+from LungStrataLib.Worker import WHEELS_SETTING
+
+
+class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
+    """A subclass gives ``createLogic`` and ``addSections``.
+
+    Attributes:
+        logic: The module's logic, which has a ``worker``.
+        settings: What the user chose.
+        updates: Called whenever the settings or the scene change, to bring widgets in line.
+        entered: Whether the module is the one on display.
+    """
+
+    def __init__(self, parent: qt.QWidget | None = None) -> None:
+        # Without a parent, the base class calls setup at once, so all that setup needs comes first.
+        VTKObservationMixin.__init__(self)
+        self.settings = Settings()
+        self.updates: list[Callable[[], None]] = []
+        self.entered = self.busy = False
+        ScriptedLoadableModuleWidget.__init__(self, parent)
+
+    def createLogic(self) -> Any:
+        raise NotImplementedError
+
+    def addSections(self) -> None:
+        raise NotImplementedError
+
+    def setup(self) -> None:
+        ScriptedLoadableModuleWidget.setup(self)
+        self.logic = self.createLogic()
+        self.logic.worker.onProgress = self._showProgress
+        self._addJobBar()
+        self._body = qt.QWidget()
+        self.sections = qt.QVBoxLayout(self._body)
+        self.sections.setContentsMargins(0, 0, 0, 0)
+        self.layout.addWidget(self._body)
+        self.addSections()
+        self._addInstallation()
+        self.layout.addWidget(qt.QLabel("For research use only."))
+        self.layout.addStretch(1)
+
+        scene = slicer.mrmlScene
+        for event, handler in (
+            (scene.StartCloseEvent, self._onSceneClosing),
+            (scene.StartImportEvent, self._detach),
+            (scene.EndCloseEvent, self._attach),
+            (scene.EndImportEvent, self._attach),
+            (scene.NodeAddedEvent, self.refresh),
+            (scene.NodeRemovedEvent, self.refresh),
+        ):
+            self.addObserver(scene, event, handler)
+        slicer.app.connect("lastWindowClosed()", self.logic.worker.cancel)
+        self._attach()
+
+    def enter(self) -> None:
+        self.entered = True
+        self.refresh()
+
+    def exit(self) -> None:
+        self.entered = False
+        self.refresh()
+
+    def cleanup(self) -> None:
+        self.logic.worker.cancel()
+        slicer.app.disconnect("lastWindowClosed()", self.logic.worker.cancel)
+        self.exit()
+        self.removeObservers()
+
+    def refresh(self, *_: object) -> None:
+        if self.settings.node and not self.busy:
+            self.settings.showAll(*self.updates)
+
+    def runJob(self, action: Callable[[], object]) -> None:
+        """Run an action with the panel disabled and the progress bar shown. Faults appear in a dialog."""
+        if self.busy:
+            return
+        self._setBusy(True)
+        try:
+            with self.logic.worker.job():
+                action()
+        except Cancelled:
+            slicer.util.showStatusMessage("Cancelled.", 3000)
+        except (LungStrataError, OSError) as error:
+            slicer.util.errorDisplay(str(error), textFormat=qt.Qt.PlainText)
+        except Exception as error:
+            slicer.util.errorDisplay(
+                f"Unexpected error: {error!r}. See the Python console.", textFormat=qt.Qt.PlainText
+            )
+            raise
+        finally:
+            self._setBusy(False)
+            self.refresh()
+
+    def _attach(self, *_: object) -> None:
+        self._detach()
+        self.settings.node = self.logic.getParameterNode()
+        self.addObserver(self.settings.node, vtk.vtkCommand.ModifiedEvent, self.refresh)
+        self.refresh()
+
+    def _detach(self, *_: object) -> None:
+        if self.settings.node:
+            self.removeObserver(self.settings.node, vtk.vtkCommand.ModifiedEvent, self.refresh)
+        self.settings.node = None
+
+    def _onSceneClosing(self, *_: object) -> None:
+        self.logic.worker.cancel()
+        self._detach()
+        self.settings.showAll(*self.updates)  # so that no widget holds on to a node
+
+    def _addJobBar(self) -> None:
+        self._jobBar, self._stage, self._bar = qt.QWidget(), qt.QLabel(), qt.QProgressBar()
+        self._stage.wordWrap, self._stage.textFormat = True, qt.Qt.PlainText
+        cancel = qt.QPushButton("Cancel")
+        cancel.toolTip = "Stop the job. Finished cases are kept for the next run."
+        self._stage.objectName, self._bar.objectName, cancel.objectName = "stage", "progress", "cancel"
+        cancel.connect("clicked()", self.logic.worker.cancel)
+        grid = qt.QGridLayout(self._jobBar)
+        grid.addWidget(self._stage, 0, 0, 1, 2)
+        grid.addWidget(self._bar, 1, 0)
+        grid.addWidget(cancel, 1, 1)
+        self.layout.addWidget(self._jobBar)
+        self._jobBar.visible = False
+
+    def _setBusy(self, busy: bool) -> None:
+        self.busy, self._body.enabled = busy, not busy
+        self._jobBar.visible = False
+
+    def _showProgress(self, stage: str, done: int, total: int) -> None:
+        if self.busy:
+            self._stage.text, self._bar.maximum, self._bar.value = stage, total, done
+            self._jobBar.visible = True
+        slicer.util.showStatusMessage(f"{stage} {done}/{total}" if total else stage, 3000)
+
+    def _addInstallation(self) -> None:
+        worker, form = self.logic.worker, Form(self, "Installation", collapsed=True)
+        form.note(
+            "installed",
+            lambda: f"The packages are {'' if worker.packages.isInstalled() else 'not yet '}installed.",
+        ).toolTip = str(worker.packages.folder)
+        wheels = form.pathEdit(
+            "wheels",
+            "Wheel folder:",
+            "For a computer without internet: a folder of wheels. Leave it empty to download.",
+        )
+        wheels.currentPath = qt.QSettings().value(WHEELS_SETTING) or ""
+        wheels.connect("currentPathChanged(QString)", lambda path: qt.QSettings().setValue(WHEELS_SETTING, path))
+        form.button(
+            "install",
+            "Install now",
+            "Install into a private folder, about 1 GB. Otherwise you are asked on first use.",
+            worker.install,
+            lambda: "already done" if worker.packages.isInstalled() else "",
+        )

@@ -1,0 +1,47 @@
+"""Segments to arrays and back, always on the voxels of the volume that they belong to."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import slicer
+
+from LungStrataLib.Geometry import ijkToRas
+from LungStrataLib.Nodes import addNode, temporaryNode
+from LungStrataLib.Volumes import fillVolume
+
+
+def newSegmentation(volume: slicer.vtkMRMLScalarVolumeNode, role: str) -> slicer.vtkMRMLSegmentationNode:
+    """An empty segmentation on a volume's grid and under its transform."""
+    node = addNode("vtkMRMLSegmentationNode", slicer.mrmlScene.GenerateUniqueName(f"{volume.GetName()} {role}"), role)
+    node.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
+    node.SetReferenceImageGeometryParameterFromVolumeNode(volume)
+    node.CreateDefaultDisplayNodes()
+    return node
+
+
+def addSegment(
+    node: slicer.vtkMRMLSegmentationNode,
+    volume: slicer.vtkMRMLScalarVolumeNode,
+    mask: np.ndarray,
+    name: str,
+    colour: Sequence[float],
+) -> None:
+    """Add a segment whose ID is its name, in a layer of its own so that it may overlap others."""
+    with temporaryNode("vtkMRMLLabelMapVolumeNode") as labelmap:
+        fillVolume(labelmap, mask.astype(np.uint8), ijkToRas(volume))
+        image = slicer.vtkOrientedImageData()
+        image.ShallowCopy(labelmap.GetImageData())
+        image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(ijkToRas(volume)))
+    segment = slicer.vtkSegment()
+    segment.SetName(name)
+    segment.SetColor(*colour)
+    segment.AddRepresentation(slicer.vtkSegmentationConverter.GetSegmentationBinaryLabelmapRepresentationName(), image)
+    node.GetSegmentation().AddSegment(segment, name)
+
+
+def segmentMask(
+    node: slicer.vtkMRMLSegmentationNode, segmentId: str, volume: slicer.vtkMRMLScalarVolumeNode
+) -> np.ndarray:
+    """A segment as it is shown on a volume, as booleans in that volume's ``[k, j, i]``."""
+    mask = slicer.util.arrayFromSegmentBinaryLabelmap(node, segmentId, volume)
+    return mask > 0

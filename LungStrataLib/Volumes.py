@@ -1,0 +1,87 @@
+"""Volume nodes to files and back. Nodes get no storage node, so saving a scene never writes into a result folder."""
+
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+import slicer
+
+from LungStrataLib.Errors import LungStrataError
+from LungStrataLib.Geometry import RAS_LPS, ijkToWorld
+from LungStrataLib.Nodes import ROLE, addNode, attach, attached
+
+
+def readImage(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """A file's voxels as ``[k, j, i]``, and its IJK-to-RAS matrix."""
+    try:
+        image = sitk.ReadImage(str(path))
+    except RuntimeError:
+        raise LungStrataError(f"{path} cannot be read; it may have been moved or deleted.") from None
+    matrix = np.eye(4)
+    matrix[:3, :3], matrix[:3, 3] = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing(), image.GetOrigin()
+    return sitk.GetArrayFromImage(image), RAS_LPS @ matrix
+
+
+def writeVolume(volume: slicer.vtkMRMLScalarVolumeNode, path: Path, array: np.ndarray | None = None) -> Path:
+    """Write a volume where it is shown, parent transforms included; or another ``array`` on its grid."""
+    if volume is None or volume.GetImageData() is None or volume.GetImageData().GetNumberOfScalarComponents() != 1:
+        raise LungStrataError("Give a scalar volume that holds a CT.")
+    matrix = RAS_LPS @ ijkToWorld(volume)
+    spacing = np.linalg.norm(matrix[:3, :3], axis=0)
+    direction = matrix[:3, :3] / spacing
+    if not np.allclose(direction.T @ direction, np.eye(3), atol=1e-3):
+        raise LungStrataError(f"The axes of {volume.GetName()} are sheared; resample it with Crop Volume first.")
+    image = sitk.GetImageFromArray(slicer.util.arrayFromVolume(volume) if array is None else array)
+    image.SetSpacing(spacing.tolist())
+    image.SetDirection(direction.ravel().tolist())
+    image.SetOrigin(matrix[:3, 3].tolist())
+    try:
+        sitk.WriteImage(image, str(path))
+    except RuntimeError:
+        raise LungStrataError(f"{path} cannot be written; check the free space on its disk.") from None
+    return path
+
+
+def fillVolume(volume: slicer.vtkMRMLVolumeNode, array: np.ndarray, ijkToRas: np.ndarray) -> None:
+    slicer.util.updateVolumeFromArray(volume, array)
+    volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(ijkToRas))
+
+
+def loadCt(path: Path, name: str, role: str) -> slicer.vtkMRMLScalarVolumeNode:
+    volume = addNode("vtkMRMLScalarVolumeNode", name, role)
+    try:
+        fillVolume(volume, *readImage(path))
+    except LungStrataError:
+        slicer.mrmlScene.RemoveNode(volume)
+        raise
+    setWindow(volume, -1000, 400)
+    return volume
+
+
+def setWindow(volume: slicer.vtkMRMLScalarVolumeNode, low: float, high: float) -> None:
+    volume.CreateDefaultDisplayNodes()
+    volume.GetDisplayNode().AutoWindowLevelOff()
+    volume.GetDisplayNode().SetWindowLevelMinMax(low, high)
+
+
+def showAsDifference(volume: slicer.vtkMRMLScalarVolumeNode, limit: float) -> None:
+    """Blue below zero and red above it, fading to nothing at zero."""
+    setWindow(volume, -limit, limit)
+    colours = attached(volume, "colours") or addNode("vtkMRMLColorTableNode", "LungStrata difference", "colours")
+    colours.SetTypeToUser()
+    colours.SetNumberOfColors(256)
+    for index, signed in enumerate(np.linspace(-1, 1, 256)):
+        colour = (0.85, 0.2, 0.1) if signed > 0 else (0.1, 0.45, 1.0)
+        colours.SetColor(index, f"{signed * limit:.0f} HU", *colour, min(1.5 * abs(signed), 1.0))
+    attach(volume, "colours", colours)
+    volume.GetDisplayNode().SetAndObserveColorNodeID(colours.GetID())
+
+
+def usersVolumes() -> list[slicer.vtkMRMLScalarVolumeNode]:
+    """The scene's grey-value volumes, less those that LungStrata derived."""
+    return [
+        node
+        for node in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
+        if node.GetClassName() == "vtkMRMLScalarVolumeNode"
+        and not (node.GetAttribute(ROLE) or node.GetHideFromEditors())
+    ]
