@@ -34,7 +34,16 @@ def resultNode(owner: slicer.vtkMRMLNode, role: str, className: str) -> slicer.v
 def removeNodes(role: str) -> None:
     for node in list(slicer.mrmlScene.GetNodes()):
         if node.GetAttribute(ROLE) == role and node.GetScene():
-            slicer.mrmlScene.RemoveNode(node)
+            _remove(node)
+
+
+def _remove(node: slicer.vtkMRMLNode) -> None:
+    """Without a main window, nothing else removes a node's display nodes with it."""
+    while node.IsA("vtkMRMLDisplayableNode") and node.GetDisplayNode():
+        display = node.GetDisplayNode()
+        node.RemoveNthDisplayNodeID(0)
+        slicer.mrmlScene.RemoveNode(display)
+    slicer.mrmlScene.RemoveNode(node)
 
 
 @contextmanager
@@ -46,4 +55,4 @@ def temporaryNode(className: str) -> Iterator[slicer.vtkMRMLNode]:
     try:
         yield node
     finally:
-        slicer.mrmlScene.RemoveNode(node)
+        _remove(node)

@@ -13,6 +13,7 @@ from slicer.util import VTKObservationMixin
 
 from LungStrataLib.Errors import Cancelled, LungStrataError
 from LungStrataLib.Form import Form
+from LungStrataLib.JobBar import JobBar
 from LungStrataLib.Settings import Settings
 from LungStrataLib.Worker import WHEELS_SETTING
 
@@ -45,11 +46,13 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         ScriptedLoadableModuleWidget.setup(self)
         self.logic = self.createLogic()
         self.logic.worker.onProgress = self._showProgress
-        self._addJobBar()
         self._body = qt.QWidget()
         self.sections = qt.QVBoxLayout(self._body)
         self.sections.setContentsMargins(0, 0, 0, 0)
-        self.layout.addWidget(self._body)
+        # A bar at each end, so that Cancel is in sight wherever the panel is scrolled to.
+        self._jobBars = [JobBar(self.logic.worker.cancel) for _ in range(2)]
+        for widget in (self._jobBars[0].widget, self._body, self._jobBars[1].widget):
+            self.layout.addWidget(widget)
         self.addSections()
         self._addInstallation()
         self.layout.addWidget(qt.QLabel("For research use only."))
@@ -123,28 +126,14 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self._detach()
         self.settings.showAll(*self.updates)  # so that no widget holds on to a node
 
-    def _addJobBar(self) -> None:
-        self._jobBar, self._stage, self._bar = qt.QWidget(), qt.QLabel(), qt.QProgressBar()
-        self._stage.wordWrap, self._stage.textFormat = True, qt.Qt.PlainText
-        cancel = qt.QPushButton("Cancel")
-        cancel.toolTip = "Stop the job. Finished cases are kept for the next run."
-        self._stage.objectName, self._bar.objectName, cancel.objectName = "stage", "progress", "cancel"
-        cancel.connect("clicked()", self.logic.worker.cancel)
-        grid = qt.QGridLayout(self._jobBar)
-        grid.addWidget(self._stage, 0, 0, 1, 2)
-        grid.addWidget(self._bar, 1, 0)
-        grid.addWidget(cancel, 1, 1)
-        self.layout.addWidget(self._jobBar)
-        self._jobBar.visible = False
-
     def _setBusy(self, busy: bool) -> None:
         self.busy, self._body.enabled = busy, not busy
-        self._jobBar.visible = False
+        for bar in self._jobBars:
+            bar.hide()
 
     def _showProgress(self, stage: str, done: int, total: int) -> None:
-        if self.busy:
-            self._stage.text, self._bar.maximum, self._bar.value = stage, total, done
-            self._jobBar.visible = True
+        for bar in self._jobBars if self.busy else ():
+            bar.show(stage, done, total)
         slicer.util.showStatusMessage(f"{stage} {done}/{total}" if total else stage, 3000)
 
     def _addInstallation(self) -> None:

@@ -65,14 +65,14 @@ def setWindow(volume: slicer.vtkMRMLScalarVolumeNode, low: float, high: float) -
 
 
 def showAsDifference(volume: slicer.vtkMRMLScalarVolumeNode, limit: float) -> None:
-    """Blue below zero and red above it, fading to nothing at zero."""
+    """Blue below zero and red above it, paler towards zero. Slice views lack partial opacity, so near it is clear."""
     setWindow(volume, -limit, limit)
     colours = attached(volume, "colours") or addNode("vtkMRMLColorTableNode", "LungStrata difference", "colours")
     colours.SetTypeToUser()
     colours.SetNumberOfColors(256)
     for index, signed in enumerate(np.linspace(-1, 1, 256)):
-        colour = (0.85, 0.2, 0.1) if signed > 0 else (0.1, 0.45, 1.0)
-        colours.SetColor(index, f"{signed * limit:.0f} HU", *colour, min(1.5 * abs(signed), 1.0))
+        colour = 1 + abs(signed) * (np.array((0.85, 0.1, 0.05) if signed > 0 else (0.0, 0.3, 1.0)) - 1)
+        colours.SetColor(index, f"{signed * limit:.0f} HU", *colour, float(abs(signed) > 1 / 6))
     attach(volume, "colours", colours)
     volume.GetDisplayNode().SetAndObserveColorNodeID(colours.GetID())
 

@@ -22,6 +22,7 @@ _ROLES = {
     "patient": ("Patient", "tells which scans are of one person"),
     "lungs": ("Lung mask", "holds the path of a lung mask from another tool"),
 }
+_NO_COVARIATES = {"body", "mask", "segment", "synthetic", "transform", "vertebrae"}
 _LEAST_VOLUMES = 4
 
 
@@ -37,7 +38,7 @@ class CohortSection:
         self._addInputs(form)
         self._addAdvanced(Form(panel, "Advanced", form, collapsed=True))
         tip = "Segment, register, cluster and report. Cases that are unchanged since the last run are reused."
-        form.button("run", "Find phenotypes", tip, self._run, self._needs)
+        form.button("run", "Run the study", tip, self._run, self._needs)
         self._addResults(form)
 
     def _addInputs(self, form: Form) -> None:
@@ -97,7 +98,7 @@ class CohortSection:
         }
 
     def _covariateChoices(self) -> list[str]:
-        taken = {(self.settings[f"column.{role}"] or role).casefold() for role in _ROLES}
+        taken = {(self.settings[f"column.{role}"] or role).casefold() for role in _ROLES} | _NO_COVARIATES
         return [name for name in self.settings["header"] if name.casefold() not in taken]
 
     def _onTableChosen(self) -> None:

@@ -104,7 +104,7 @@ def loadAssignment(
     showAsDifference(difference, 600)
     verdict = f"Phenotype {nearest}" if row["phenotype"] else f"Resembles no phenotype. The nearest is {nearest}"
     mean.SetAttribute(
-        SUMMARY, f"{verdict}, at {distance:.0f} HU (limit {limit:.0f} HU), in the model of {model.parent.name}."
+        SUMMARY, f"{verdict}, at {distance:.0f} HU (limit {limit:.0f} HU), in the study “{model.parent.name}”."
     )
     transform = given or storeTransform(volume, matrix)
     return Assignment(nearest if row["phenotype"] else None, nearest, distance, limit, transform, mean, difference)

@@ -21,7 +21,7 @@ class ScanSection:
     """All results belong to the chosen volume, and change with it."""
 
     def __init__(self, panel: Panel) -> None:
-        self.logic, self.settings = panel.logic, panel.settings
+        self.panel, self.logic, self.settings = panel, panel.logic, panel.settings
         self._shown: tuple = (None, "")
         form = Form(panel, "This scan")
         form.node("volume", "CT:", "vtkMRMLScalarVolumeNode", "A chest CT in Hounsfield units.", subclasses=False)
@@ -95,6 +95,8 @@ class ScanSection:
         if self._table.mrmlTableNode() != self._result("measures"):
             self._table.setMRMLTableNode(self._result("measures"))
             self._table.resizeColumnsToContents()
+        if not self.panel.entered:
+            return
         if volume and self._shown != (volume, overlay):
             slicer.util.setSliceViewerLayers(
                 volume, self._result(overlay), foregroundOpacity=0.6, fit=volume != self._shown[0]

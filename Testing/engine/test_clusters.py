@@ -34,6 +34,12 @@ def test_the_elbow_finds_the_planted_groups(sizes):
     assert recovered >= 19
 
 
+def test_two_distinct_groups_are_not_merged_because_a_third_is_far_away():
+    truth = np.repeat(range(4), 6)
+    points = np.array([0, 40, 46, 70])[truth, None] + np.random.default_rng(0).normal(0, 1, (24, 30))
+    assert adjusted_rand_score(truth, cluster(squareform(pdist(points, "cityblock"))).labels) == 1
+
+
 def test_the_cut_is_scikit_learns_complete_linkage_in_any_row_order():
     distances, _ = planted([60])
     labels = cluster(distances, 6).labels

@@ -99,6 +99,19 @@ def test_a_rerun_computes_only_the_case_whose_mask_changed(table, small_study, r
     )
 
 
+def test_a_correction_applies_only_to_the_ct_it_was_made_on(table, small_study, rerun, tmp_path):
+    study, out = small_study
+    case = pd.read_csv(out / "cases.csv").query("id != @study.reference").iloc[0]
+    lungs = sitk.ReadImage(out / case["folder"] / "lungs.nii.gz")
+    lungs[:, :40, :] = 0
+    (tmp_path / "out" / case["correction_folder"]).mkdir(parents=True)
+    sitk.WriteImage(lungs, tmp_path / "out" / case["correction_folder"] / "lungs.nii.gz")
+    again = rerun(table)
+    assert again.measures.index[again.measures["masks_corrected"]].tolist() == [case["id"]]
+    assert again.reference == study.reference
+    assert not rerun(table.assign(ct=np.roll(table["ct"], 1))).measures["masks_corrected"].any()
+
+
 def test_bad_cases_are_excluded_each_with_its_reason(table, rerun, phantom, tmp_path):
     hu = phantom.ct.array
     lying_askew = make_phantom(Build(), spacing_mm=3).ct.to_image()

@@ -78,9 +78,24 @@ def test_thick_ground_glass_in_the_back_half_stays_in_the_lung(phantom, tmp_path
     assert dice(array(result.lungs) > 0, phantom.lungs > 0) > 0.98
 
 
+def test_arms_against_the_chest_are_not_chest_wall(tmp_path):
+    slim = make_phantom(Build(half_width_mm=115, fat_mm=10))
+    x, y, _ = positions(slim)
+    arms = (np.hypot(np.abs(x) - 175, y) < 42) & ~slim.body
+    alone, beside = (analyse_array(slim, hu, tmp_path).row for hu in (slim.ct.array, np.where(arms, 50, slim.ct.array)))
+    assert beside["muscle_cm2"] == pytest.approx(alone["muscle_cm2"], rel=0.04)
+
+
+def test_levels_without_a_spine_are_said_to_be_guessed(phantom, phantom_analysis, tmp_path):
+    assert phantom_analysis.row["levels_from"] == "spine"
+    result = analyse_array(phantom, np.where(phantom.ct.array > 120, phantom.ct.array % 40, phantom.ct.array), tmp_path)
+    assert result.row["levels_from"] == "proportions"
+
+
 def test_with_one_lung_gone_the_stomach_does_not_take_its_place(phantom, tmp_path):
     row = analyse_array(phantom, np.where(phantom.lungs == 2, 20, phantom.ct.array).astype(np.int16), tmp_path).row
     assert row["left_lung_volume_ml"] == 0
+    assert np.isnan(row["muscle_cm2"])  # or the airless side would count as muscle
     assert row["right_lung_volume_ml"] == pytest.approx((phantom.lungs == 1).sum() * 0.008, rel=0.01)
 
 
@@ -101,6 +116,9 @@ def test_axis_order_and_format_change_nothing(phantom, phantom_analysis, order, 
         (lambda hu: hu + 1024, "not a CT in Hounsfield"),
         (lambda hu: hu.clip(-160, 240), "not a CT in Hounsfield"),
         (lambda hu: np.zeros_like(hu), "not a CT in Hounsfield"),
+        (lambda hu: hu.clip(-1350, 150), "clipped to a window"),
+        (lambda hu: hu.clip(-900), "clipped to a window"),
+        (lambda hu: hu.swapaxes(1, 2), "on its side"),
         (lambda hu: hu[::-1], "upside down"),
         (lambda hu: hu[:, ::-1], "back to front"),
         (lambda hu: hu[:12], "no lungs"),

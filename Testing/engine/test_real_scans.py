@@ -45,6 +45,13 @@ def test_lesions_stay_inside_the_lung(data, analysed, name, lesions):
     assert (array(analysed(name).lungs)[array(data / "chest_ct" / name / f"{lesions}.nii.gz") > 0] > 0).mean() > 0.9
 
 
+def test_a_sharp_kernel_gives_the_soft_kernels_lungs(data):
+    soft, sharp = (analyse(Case(k, {"ct": data / f"chest_ct/Lung_Dx-A0001/ct_kernel{k}.nii.gz"})) for k in "BL")
+    assert dice(array(soft.lungs) > 0, array(sharp.lungs) > 0) > 0.985
+    for name in ("lung_volume_ml", "lung_width_mm", "lung_depth_mm", "lung_height_mm"):
+        assert sharp.row[name] == pytest.approx(soft.row[name], rel=0.02)
+
+
 def test_trachea_and_bowel_stay_outside_the_lung(data, analysed):
     folder = data / "chest_ct/LIDC-IDRI-0001"
     names = pd.read_csv(folder / "organs_auto_labels.csv").set_index("structure")["id"]

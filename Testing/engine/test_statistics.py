@@ -100,6 +100,13 @@ def test_the_papers_counts_of_cancer_give_its_p_value():
     assert round(table["p"][1], 3) == 0.041
 
 
+@pytest.mark.parametrize("sizes", [(2, 2, 2), (1, 1, 4), (3, 2, 1)])
+def test_the_smallest_tables_get_a_p_value(sizes):
+    groups = pd.Series(np.repeat([1, 2, 3], sizes))
+    for values in ("aabbcc", "ababab", "abbbbb", "abcdef"):
+        assert 0 < associate(pd.Series(list(values)), groups, categorical=True, seed=0).p <= 1
+
+
 def test_small_counts_get_an_exact_test_and_numbers_get_ranks():
     groups = pd.Series([1, 1, 1, 2, 2, 2, 3, 3, 3])
     exact = associate(pd.Series(list("aaabbbbbb")), groups, categorical=True, seed=0)

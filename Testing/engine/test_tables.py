@@ -77,6 +77,11 @@ def test_an_unclear_table_is_refused_with_the_cause(text, message, tmp_path):
         read(tmp_path, text)
 
 
+def test_minus_is_a_result_beside_plus_and_sex_codes_are_categories(tmp_path):
+    clinical = read(tmp_path, "id,ct,egfr,bmi,sex\na,x,+,-,1\nb,y,-,20,2\n").clinical
+    assert clinical.fillna(0).to_dict("list") == {"egfr": ["+", "-"], "bmi": [0, 20], "sex": ["1", "2"]}
+
+
 def test_dates_stay_text(tmp_path):
     assert read(tmp_path, "id;ct;day\na;x;04.03.2021\n").clinical["day"]["a"] == "04.03.2021"
 

@@ -92,7 +92,7 @@ def pictures(tmp_path_factory):
     return folder
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def view(desktop):
     from desktop.views import SliceView
 

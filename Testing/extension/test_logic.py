@@ -104,13 +104,17 @@ def test_masks_and_overlays_land_on_the_right_voxels(logic, data, real_study, po
     )
     compared = segment(masks, "Body", volume) & (difference != 0)
     assert compared[right | left].mean() > 0.95
-    assert np.corrcoef((mean + difference)[compared], hu[compared])[0, 1] > 0.97
+    # Mean plus difference is the scan itself, blurred: it must fit best where it is, not one voxel to any side.
+    shifted = [np.roll(hu, step, axis) for axis in range(3) for step in (-1, 1)]
+    errors = [np.abs(mean + difference - scan)[compared].mean() for scan in (hu, *shifted)]
+    assert errors[0] < 0.85 * min(errors[1:])
 
     shown = [with_masks]
     masks.SetDisplayVisibility(False)
     for overlay in (result.mean, result.difference):
         slicer.util.setSliceViewerLayers(foreground=overlay, foregroundOpacity=0.6)
         shown.append(view.picture(middle))
+    assert (shown[2][:, :12].std(axis=2) == 0).all()  # no difference is painted beside the body
     Image.fromarray(np.hstack(shown).astype(np.uint8)).save(pictures / f"slices {pose}.png")
 
 

@@ -27,8 +27,11 @@ def misoriented(chest: Chest) -> str | None:
     from_midline = np.abs(columns - np.average(columns, weights=chest.body.sum(axis=(0, 1))))
     quarter = max(len(lung) // 4, 1)
     top, bottom = (from_midline[part.any(axis=(0, 1))].max() for part in (lung[-quarter:], lung[:quarter]))
+    section = chest.body[bounding_box(chest.lungs)[0]].mean(axis=0) > 0.5
     if top > 1.1 * bottom and not cut_off(chest):
         fault = "upside down: the lungs are wider at the top than at the base"
+    elif np.count_nonzero(section.any(axis=1)) > 1.2 * np.count_nonzero(section.any(axis=0)):
+        fault = "on its side: the body is deeper than it is wide"
     elif spine_in_front(chest):
         fault = "back to front: the spine lies in front of the lungs"
     else:

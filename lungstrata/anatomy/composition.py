@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from lungstrata.anatomy.labels import largest
+from lungstrata.anatomy.labels import components, flood, largest
+from lungstrata.anatomy.lungs import LEFT, RIGHT
 from lungstrata.anatomy.morphology import convex_hull, dilate, erode, opening
 from lungstrata.anatomy.segment import WORKING_MM, Chest
 
@@ -35,18 +36,37 @@ class Wall:
 
 
 def find_wall(chest: Chest, vertebra_mm: np.ndarray) -> Wall | None:
-    """Fat and muscle outside the rib cage's inner wall, level with a vertebral body; ``None`` if it is not scanned."""
+    """Fat and muscle outside the rib cage's inner wall, level with a vertebral body.
+
+    ``None`` if that level was not scanned, or if one side has too little aerated lung nearby to show that wall.
+    """
     vertebra = chest.ct.to_index(vertebra_mm)
     z = round(vertebra[0])
     if not (0 <= z < len(chest.body) and chest.body[z].any()):
         return None
+    nearby = chest.lungs[max(z - 20, 0) : z + 60]
+    smaller, larger = sorted(np.count_nonzero((nearby == side).any(axis=0)) for side in (RIGHT, LEFT))
+    if smaller <= 0.3 * larger:
+        return None
     hu, body = np.rint(chest.ct.array[z]), chest.body[z : z + 1]
-    trunk = dilate(largest(opening(body, 10, in_plane=True)), 3, in_plane=True) & body  # arms that touch come off
+    trunk = _without_arms(body)
     bone = ndimage.binary_fill_holes(ndimage.binary_closing(hu > MUSCLE_HU[1]))  # with its marrow
     wall = trunk[0] & ~_cavity(chest, z, vertebra[1:]) & ~bone
     fat = wall & (hu >= FAT_HU[0]) & (hu <= FAT_HU[1]) & ~dilate(chest.lungs[z : z + 1] > 0, 1)[0]  # not its blur
     muscle = wall & (hu >= MUSCLE_HU[0]) & (hu <= MUSCLE_HU[1]) & erode(body, 1.5, in_plane=True)[0]  # less the skin
     return Wall(z, fat, muscle, cut=int((trunk[0] & ~chest.in_view).sum()) * WORKING_MM > 10)
+
+
+def _without_arms(body: np.ndarray) -> np.ndarray:
+    """Cut a slice's outline at its waists, and keep the largest part."""
+    depth = ndimage.distance_transform_edt(body[0])[None]
+    trunk = dilate(largest(opening(body, 10, in_plane=True)), 3, in_plane=True) & body
+    for least in range(10, 26, 2):  # the half-width of the waist, up to an arm's own
+        cores, sizes = components(trunk & (depth > least))
+        if (sizes > 20).sum() > 1:
+            parts, _ = flood((255 - 2 * depth).clip(0).astype(np.uint8), cores, trunk)
+            trunk &= parts == sizes.argmax()
+    return trunk
 
 
 def _cavity(chest: Chest, z: int, vertebra: np.ndarray) -> np.ndarray:

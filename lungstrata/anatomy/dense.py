@@ -13,9 +13,14 @@ _ORGAN_RADIUS = 10  # a ball of 20 mm follows heart, aorta and diaphragm, but do
 def fill_lungs(hu: np.ndarray, aerated: np.ndarray, airways: np.ndarray, trunk: np.ndarray) -> np.ndarray:
     """Add vessels, nodules and dense disease to the label map of the aerated lungs."""
     hilum = dilate(opening(airways, 1.5), 10)
-    # Consolidation keeps specks of air. The blurred rim of a lung, of the oesophagus or of the bowel is not that.
+    hull = convex_hull(aerated > 0)
+    cage = shadow(hull)  # left open towards the abdomen
+    # Consolidation keeps specks of air. The blurred rim of a lung, of the oesophagus or of the bowel is not that, nor
+    # is the noise of a sharp kernel in the chest wall, which averages out to fat or more.
     specks = (hu < -250) & ~dilate((aerated > 0) | (hu < -750), 1.8) & ~hilum & trunk
-    cage = shadow(convex_hull(aerated > 0))  # left open towards the abdomen
+    doubtful = np.argwhere(specks & ~hull)
+    around = (doubtful[:, None] + np.indices((3, 3, 3)).reshape(3, -1).T - 1).clip(0, np.array(hu.shape) - 1)
+    specks[tuple(doubtful.T)] = hu[tuple(around.T)].mean(axis=0) < -200
     filled = aerated.copy()
     for side in (RIGHT, LEFT):
         if not (aerated == side).any():

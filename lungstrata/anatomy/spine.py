@@ -14,20 +14,24 @@ LEVELS = (5, 8, 10)
 _APEX_LEVEL, _APEX_SD = 1.3, 0.5
 _CARINA_LEVEL, _CARINA_SD = 5.3, 0.9
 _PEDICLE_TO_MIDDLE_MM = 6
+_MOST_CUT_APEX = 375  # voxels in the top slice: 15 cm², which is within about 5 mm of the tip
 _CLEAR_CANAL = 150  # real canals score 220 to 350; the best path through the front of a chest, under 120
 
 
-def find_levels(chest: Chest) -> dict[int, np.ndarray]:
-    """LPS point in the middle of each thoracic vertebral body that the scan shows, by number (5 is T5)."""
+def find_levels(chest: Chest) -> tuple[dict[int, np.ndarray], bool]:
+    """LPS point in the middle of each thoracic vertebral body that the scan shows, by number (5 is T5).
+
+    Also returns whether a spine was seen. If not, the points rest on usual proportions alone.
+    """
     apex = bounding_box(chest.lungs)[0].stop - 1
-    canal, _ = _track_canal(chest.ct.array, chest.body, chest.lungs)
+    canal, clarity = _track_canal(chest.ct.array, chest.body, chest.lungs)
     arc_mm = np.r_[0, np.linalg.norm(np.diff(canal, axis=0), axis=1).cumsum()] * WORKING_MM
     below_apex_mm = np.arange(-30, arc_mm[apex])  # millimetres along the spine, towards the feet
     below_apex_mm = below_apex_mm[below_apex_mm >= arc_mm[apex] - arc_mm[-1]]
     slices = np.interp(arc_mm[apex] - below_apex_mm, arc_mm, canal[:, 0])
     pedicles = _chain(_pedicle_signal(chest.ct.array, canal, slices), below_apex_mm)
     if len(pedicles) < 3:
-        return {}
+        return {}, False
 
     middles = np.interp(pedicles + _PEDICLE_TO_MIDDLE_MM, np.arange(len(slices)), slices)
     # The body lies in front of the canal, square to the spine's own direction.
@@ -36,14 +40,15 @@ def find_levels(chest: Chest) -> dict[int, np.ndarray]:
     bodies = _at_slices(canal, middles) + forward * 20 / WORKING_MM
 
     votes = []
-    if apex < len(canal) - 1:
+    if np.count_nonzero(chest.lungs[-1]) < _MOST_CUT_APEX:
         votes.append((_APEX_LEVEL - _place(apex, slices[pedicles]), _APEX_SD**-2))
     if chest.carina is not None:
         votes.append((_CARINA_LEVEL - _place(chest.carina[0], bodies[:, 0]), _CARINA_SD**-2))
     if not votes:
-        return {}
+        return {}, False
     first = round(sum(vote * weight for vote, weight in votes) / sum(weight for _, weight in votes))
-    return {number: chest.ct.to_world(body) for number, body in enumerate(bodies, first) if 1 <= number <= 12}
+    levels = {number: chest.ct.to_world(body) for number, body in enumerate(bodies, first) if 1 <= number <= 12}
+    return levels, clarity > _CLEAR_CANAL
 
 
 def _place(z: float, chain: np.ndarray) -> float:

@@ -17,11 +17,25 @@ def require_hounsfield(array: np.ndarray) -> None:
     if values.size:
         air, tissue = values[values < -600], values[values > -300]
         if min(air.size, tissue.size) > 0.02 * values.size and np.median(air) > -1100 and abs(np.median(tissue)) < 150:
+            _require_unclipped(sample, values)
             return
     raise InputError(
         f"the image is not a CT in Hounsfield units: its values run from {array.min():g} to {array.max():g}, without "
         "air near -1000 and soft tissue near 0; export the CT again with its rescale slope and intercept applied"
     )
+
+
+def _require_unclipped(sample: np.ndarray, values: np.ndarray) -> None:
+    """A display window or a zeroed background passes for a CT, but falsifies emphysema or muscle."""
+    if len(np.unique(values[:: max(values.size // 20_000, 1)])) < 200:
+        return  # a drawn phantom, whose few values are all piled up
+    low, high, corners = values.min(), values.max(), sample[:, [0, 0, -1, -1], [0, -1, 0, -1]]
+    if (low > -960 and np.mean(values == low) > 0.01) or (high < 300 and np.mean(values == high) > 0.002):
+        raise InputError(f"the CT's values are clipped to a window of {low:g} to {high:g} HU; export it unwindowed")
+    if corners.min() == corners.max() > -500:
+        raise InputError(
+            f"the CT's background has been set to {corners.max():g} HU, which is not air; give the original"
+        )
 
 
 def field_of_view(ct: Volume, grid: Volume) -> np.ndarray:

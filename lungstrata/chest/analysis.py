@@ -35,7 +35,7 @@ class Analysis:
         lungs: 1 right, 2 left, on the CT's grid and in its axis order.
         body: Likewise, the body.
         outline_mm: LPS corners of the lungs' convex hull.
-        walls: The chest wall at T5, T8 and T10, or ``None`` where a level was not found.
+        walls: The chest wall at T5, T8 and T10, or ``None`` where it could not be measured.
         cut_off: Where the scan cuts through the lungs, if it does.
         row: The measures, by column name.
     """
@@ -51,9 +51,12 @@ class Analysis:
     def cautions(self) -> list[str]:
         """What a reader of the measures must know."""
         found = [f"The measures are of part of the lungs only, as {self.cut_off}."] if self.cut_off else []
+        found += [f"No {side} lung was found." for side in ("right", "left") if not self.row[f"{side}_lung_volume_ml"]]
+        if self.row["levels_from"] == "proportions" and any(self.walls.values()):
+            found.append("No clear spine was seen, so T5, T8 and T10 are placed by usual proportions.")
         for level, wall in self.walls.items():
             if wall is None:
-                found.append(f"T{level} was not found in the scan, so it has no fat or muscle area.")
+                found.append(f"T{level} has no fat or muscle area: it is not in the scan, or a lung is airless there.")
             elif wall.cut:
                 found.append(
                     f"At T{level} the body leaves the field of view, so its fat and muscle areas are too small."
@@ -88,7 +91,11 @@ def analyse(case: Case, vertebra_labels: Sequence[int] | None = None) -> Analysi
     body = given.get("body") or native_body(ct, chest)
     body = body.with_array((body.array | lungs.array) > 0)
 
-    levels = read_levels(case.files["vertebrae"], vertebra_labels) if "vertebrae" in case.files else find_levels(chest)
+    if "vertebrae" in case.files:
+        levels, levels_from = read_levels(case.files["vertebrae"], vertebra_labels), "given"
+    else:
+        levels, seen = find_levels(chest)
+        levels_from = "spine" if seen else "proportions"
     walls = {level: find_wall(chest, levels[level]) if level in levels else None for level in LEVELS}
     outline_mm, cut_off = measures.lung_outline(lungs), checks.cut_off(chest)
     row = {
@@ -104,6 +111,7 @@ def analyse(case: Case, vertebra_labels: Sequence[int] | None = None) -> Analysi
         "sex": scan.acquisition.get("sex"),
         **measures.body_composition(walls),
         **{f"t{level}_z_mm": float(levels[level][2]) if level in levels else None for level in LEVELS},
+        "levels_from": levels_from,
     }
     return Analysis(chest, lungs.to_image(scan.image), body.to_image(scan.image), outline_mm, walls, cut_off, row)
 

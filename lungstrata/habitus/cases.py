@@ -103,7 +103,8 @@ def register_case(job: tuple[Step, np.ndarray | None], *, cache: Path, target: T
             hu, to_space = space.resample(scan, result.transform), np.linalg.inv(result.transform)
             np.save(folder / "scan.npy", hu)
             write_transform(result.transform, folder / "transform.tfm")
-            row = lung_dimensions(apply_affine(to_space, np.load(segmented.folder / "outline.npy")))
+            aligned = lung_dimensions(apply_affine(to_space, np.load(segmented.folder / "outline.npy")))
+            row = {f"aligned_{name}": value for name, value in aligned.items()}
             row |= {"rotation_deg": result.rotation_deg, "reference_lung_dice": result.lung_dice}
             row["compared_voxels"] = int((hu > ROOM_HU).sum())
             np.save(folder / "carina.npy", apply_affine(to_space, np.load(segmented.folder / "carina.npy")))

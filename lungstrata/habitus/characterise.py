@@ -14,12 +14,12 @@ from lungstrata.stats.groups import MOST_CATEGORIES, associate, characteristics
 
 MEASURES = {
     "lung_volume_ml": "Lung volume (ml)",
-    "lung_width_mm": "Lung width, T (mm)",
-    "lung_depth_mm": "Lung depth, AP (mm)",
-    "lung_height_mm": "Lung height, IS (mm)",
-    "width_depth_ratio": "T / AP",
-    "height_width_ratio": "IS / T",
-    "height_depth_ratio": "IS / AP",
+    "aligned_lung_width_mm": "Lung width, T (mm)",
+    "aligned_lung_depth_mm": "Lung depth, AP (mm)",
+    "aligned_lung_height_mm": "Lung height, IS (mm)",
+    "aligned_width_depth_ratio": "T / AP",
+    "aligned_height_width_ratio": "IS / T",
+    "aligned_height_depth_ratio": "IS / AP",
     "fat_cm2": "Fat, T5 + T8 + T10 (cm²)",
     "muscle_cm2": "Muscle, T5 + T8 + T10 (cm²)",
     "fat_muscle_ratio": "Fat / muscle",
@@ -38,7 +38,11 @@ def check_design(cohort: Cohort, covariates: Sequence[str]) -> list[str]:
     if covariates and len(outcome) < 2:
         raise InputError("covariates need the columns time and event; add them, or map them with --column time=NAME")
     known = {column_key(name): name for name in (*MEASURES, *_CONFOUNDERS, *cohort.clinical)}
-    known = {key: name for key, name in known.items() if name not in ("time", "event", "patient", "phenotype")}
+    known = {
+        key: name
+        for key, name in known.items()
+        if key not in ("time", "event", "patient", "phenotype", "segment", "synthetic")
+    }
     for name in covariates:
         if column_key(name) not in known:
             raise InputError(f"{name!r} cannot be a covariate; choose from: {', '.join(known.values())}")
@@ -112,6 +116,9 @@ def analyse_outcome(
 
 def _adjust(outcome: Outcome, followed: pd.DataFrame, groups: pd.Series, covariates: Sequence[str], seed: int) -> None:
     complete = followed.dropna(subset=list(covariates))
+    if complete.empty:
+        outcome.cautions.append(f"There is no adjusted model: nobody has a value for all of {', '.join(covariates)}.")
+        return
     if len(complete) < len(followed):
         outcome.cautions.append(
             f"The adjusted model leaves out {len(followed) - len(complete)} people who lack a covariate."

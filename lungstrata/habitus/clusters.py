@@ -53,6 +53,10 @@ def cluster(distances: np.ndarray, clusters: int | None = None) -> Clustering:
     counts = range(1, max(longest, clusters or 0) + 1)
     residual = pd.Series([residual_dissimilarity(distances, _cut(tree, count)) for count in counts], index=counts)
     elbow = find_elbow(residual.to_numpy()[:longest])
+    # One great first drop hides later ones from the chord. A split that halves the residual is no tail, however small.
+    for count in range(elbow + 1, longest + 1):
+        if residual[count] < residual[count - 1] / 2 and np.bincount(_cut(tree, count)).min() >= 3:
+            elbow = count
     groups = _cut(tree, clusters or elbow)
     order = sorted(np.unique(groups), key=lambda g: (-(groups == g).sum(), _spread(distances, groups == g)[0]))
     return Clustering(np.argsort(order)[groups] + 1, tree, residual, elbow)

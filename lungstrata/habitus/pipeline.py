@@ -72,7 +72,7 @@ class Pipeline:
         raise InputError(f"{len(self.kept)} of {total} scans can be used, and this needs at least {count}{reasons}")
 
     def measures(self) -> pd.DataFrame:
-        """A row for each kept case. Lung dimensions are those in the common space, as in the paper."""
+        """A row for each kept case."""
         rows = [self.segmented[name].row | self.registered[name].row for name in self.kept]
         table = pd.DataFrame(rows, index=pd.Index(self.kept, name="id")).drop(columns="lungs_cut_off")
         for column in self.cohort.clinical.columns.intersection(_FROM_TABLE_FIRST):

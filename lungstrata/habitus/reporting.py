@@ -52,8 +52,9 @@ def write_fit_report(study: Study, pipeline: Pipeline, means: Figure, settings: 
     report.table(
         "characteristics",
         study.characteristics,
-        "P-values are not adjusted for multiple comparisons. The measures come from the images that were clustered, "
-        "so their p-values describe the phenotypes and do not confirm them.",
+        "Lung dimensions are measured in the common space. P-values are not adjusted for multiple comparisons. The "
+        "measures come from the images that were clustered, so their p-values describe the phenotypes and do not "
+        "confirm them.",
     )
     if study.outcome:
         _add_outcome(report, study.outcome)

@@ -125,7 +125,7 @@ def _parse(cells: pd.Series, source: Source) -> pd.Series:
     if cells.name in ("patient", "segment", "scanner", "kernel"):
         return cells.mask(is_missing(cells))
     if cells.name == "sex":
-        cells = cells.map(lambda cell: _SEXES.get(cell.casefold(), cell))
+        return cells.map(lambda cell: _SEXES.get(cell.casefold(), cell)).mask(is_missing(cells))
     if cells.name not in ("time", "slice_thickness_mm"):
         return parse_column(cells, source)
     values = parse_numbers(cells, source)

@@ -98,7 +98,8 @@ def _frame(path: Path, rows: list[list[str]], header_row: int) -> pd.DataFrame:
 
 
 def is_missing(cells: pd.Series) -> pd.Series:
-    return cells.str.casefold().isin(MISSING)
+    """A dash is a blank, except in a column of plus and minus."""
+    return cells.str.casefold().isin(MISSING - set("-–—") if (cells == "+").any() else MISSING)
 
 
 def _as_numbers(given: pd.Series) -> list[pd.Series]:

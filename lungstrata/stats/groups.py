@@ -41,8 +41,10 @@ def associate(values: pd.Series, groups: pd.Series, *, categorical: bool, seed: 
         return Association("chi-square", n, float(chi_square.pvalue), effect)
     if counts.shape == (2, 2):
         return Association("Fisher exact", n, float(stats.fisher_exact(counts).pvalue), effect)
-    method = stats.MonteCarloMethod(n_resamples=_DRAWS, rng=np.random.default_rng(seed))
-    return Association("Fisher exact (Monte Carlo)", n, float(stats.fisher_exact(counts, method=method).pvalue), effect)
+    # SciPy's own Monte Carlo version of the test returns an array for some small tables.
+    tables = stats.random_table(counts.sum(axis=1), counts.sum(axis=0), seed=seed)
+    as_rare = np.sum(tables.logpmf(tables.rvs(_DRAWS)) <= tables.logpmf(counts) + 1e-9)
+    return Association("Fisher exact (Monte Carlo)", n, float(as_rare + 1) / (_DRAWS + 1), effect)
 
 
 def is_categorical(values: pd.Series) -> bool:
