@@ -1,5 +1,6 @@
 """Run one function over many cases, so that a bad case costs only itself."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
@@ -34,6 +35,8 @@ def run_all(
     """``work(item)`` for each item in worker processes, by the items' names and in their order."""
     results: dict[str, Result | Failure] = {}
     progress(stage, 0, len(items))
+    # joblib takes the room that a scan needs for a leak, renews the worker between cases, and says so.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs")
     parallel = joblib.Parallel(worker_count(jobs) if len(items) > 1 else 1, return_as="generator_unordered")
     try:
         for name, result in parallel(joblib.delayed(_attempt)(work, name, item) for name, item in items.items()):

@@ -54,7 +54,7 @@ def forest_figure(ratios: pd.DataFrame) -> Figure:
     axes.set(xscale="log", xlabel="Hazard ratio (95% CI)", ylim=(len(ratios) - 0.5, -0.5))
     low, high = axes.get_xlim()
     axes.set_xlim(min(low, 0.45), max(high, 2.2))
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 200 else (1,)))
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 600 else (1,)))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.set_yticks(range(len(ratios)), names)
