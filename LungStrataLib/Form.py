@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import ctk
 import qt
 import slicer
+
+from LungStrataLib.PathEdit import PathEdit
 
 if TYPE_CHECKING:
     from LungStrataLib.Panel import Panel
@@ -60,20 +62,12 @@ class Form:
         box.connect("currentNodeChanged(vtkMRMLNode*)", lambda node: self.settings.__setitem__(key, node))
         return self.add(key, label, box, tip)
 
-    def pathEdit(self, key: str, label: str, tip: str, nameFilters: Sequence[str] = ()) -> qt.QWidget:
-        """A chooser of a folder, or with ``nameFilters`` of a file, that is tied to no setting."""
-        edit = ctk.ctkPathLineEdit()
-        edit.filters = ctk.ctkPathLineEdit.Files if nameFilters else ctk.ctkPathLineEdit.Dirs
-        edit.nameFilters, edit.showHistoryButton = list(nameFilters), False
-        edit.sizeAdjustPolicy = (
-            ctk.ctkPathLineEdit.AdjustToMinimumContentsLength
-        )  # a long path must not widen the panel
-        return self.add(key, label, edit, tip)
-
-    def path(self, key: str, label: str, tip: str, nameFilters: Sequence[str] = ()) -> qt.QWidget:
-        edit = self.pathEdit(key, label, tip, nameFilters)
-        self._bind(key, edit, "currentPath", "currentPathChanged(QString)", "")
-        return edit
+    def path(self, key: str, label: str, tip: str, fileFilter: str = "") -> PathEdit:
+        """A folder, or with a ``fileFilter`` a file."""
+        chooser = PathEdit(key, tip, fileFilter)
+        self._bind(key, chooser.edit, "text", "textChanged(QString)", "")
+        self.add(f"{key}.row", label, chooser.widget, tip)
+        return chooser
 
     def text(self, key: str, label: str, tip: str, placeholder: str) -> qt.QWidget:
         edit = qt.QLineEdit()

@@ -1,4 +1,4 @@
-"""The child process' first step: ``PythonSlicer Launch.py PACKAGES ENGINE ARGUMENTS...``.
+"""The child process' first step: ``Launch.py PACKAGES ENGINE ARGUMENTS...``.
 
 PythonSlicer's launcher puts Slicer's own packages at the head of PYTHONPATH, so ours are put before them from inside.
 """
@@ -11,7 +11,7 @@ BROKEN_INSTALL = 87
 
 
 def main(packages: str, engine: str, *arguments: str) -> None:
-    sys.path[:1] = [packages, engine]
+    sys.path[:0] = [packages, engine]
     os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)  # for the processes that the command starts in turn
     os.environ.pop("ITK_AUTOLOAD_PATH", None)  # Slicer's plug-ins are built for Slicer's ITK, not SimpleITK's
     sys.argv[1:] = arguments

@@ -16,12 +16,17 @@ def addNode(className: str, name: str, role: str) -> slicer.vtkMRMLNode:
 
 
 def attached(owner: slicer.vtkMRMLNode | None, role: str) -> slicer.vtkMRMLNode | None:
-    """The result that belongs to a node, such as a scan's segmentation. The tie is saved with the scene."""
-    return owner.GetNodeReference(f"LungStrata.{role}") if owner else None
+    """The result that belongs to a node, such as a scan's segmentation. The tie is saved with the scene.
+
+    It must hold both ways, since a clone of a volume gets a copy of its references.
+    """
+    node = owner.GetNodeReference(f"LungStrata.{role}") if owner else None
+    return node if node and node.GetNodeReference("LungStrata.owner") is owner else None
 
 
 def attach(owner: slicer.vtkMRMLNode, role: str, node: slicer.vtkMRMLNode) -> None:
     owner.SetNodeReferenceID(f"LungStrata.{role}", node.GetID())
+    node.SetNodeReferenceID("LungStrata.owner", owner.GetID())
 
 
 def resultNode(owner: slicer.vtkMRMLNode, role: str, className: str) -> slicer.vtkMRMLNode:
@@ -34,14 +39,13 @@ def resultNode(owner: slicer.vtkMRMLNode, role: str, className: str) -> slicer.v
 def removeNodes(role: str) -> None:
     for node in list(slicer.mrmlScene.GetNodes()):
         if node.GetAttribute(ROLE) == role and node.GetScene():
-            _remove(node)
+            removeNode(node)
 
 
-def _remove(node: slicer.vtkMRMLNode) -> None:
+def removeNode(node: slicer.vtkMRMLNode) -> None:
     """Without a main window, nothing else removes a node's display nodes with it."""
-    while node.IsA("vtkMRMLDisplayableNode") and node.GetDisplayNode():
-        display = node.GetDisplayNode()
-        node.RemoveNthDisplayNodeID(0)
+    count = node.GetNumberOfDisplayNodes() if node.IsA("vtkMRMLDisplayableNode") else 0
+    for display in filter(None, [node.GetNthDisplayNode(index) for index in range(count)]):
         slicer.mrmlScene.RemoveNode(display)
     slicer.mrmlScene.RemoveNode(node)
 
@@ -55,4 +59,4 @@ def temporaryNode(className: str) -> Iterator[slicer.vtkMRMLNode]:
     try:
         yield node
     finally:
-        _remove(node)
+        removeNode(node)

@@ -5,7 +5,6 @@ import os
 import platform
 import shutil
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +12,7 @@ from pathlib import Path
 import qt
 
 from LungStrataLib.Errors import LungStrataError
+from LungStrataLib.Folders import STAGING_PREFIX, stagingFolder
 from LungStrataLib.Process import runPython
 
 ENGINE = Path(__file__).resolve().parent.parent
@@ -46,17 +46,14 @@ class Packages:
         if wheels and not any(wheels.glob("*.whl")):
             raise LungStrataError(f"{wheels} holds no .whl files; choose the folder that `pip wheel` filled.")
         source = ("--no-index", "--find-links", wheels.resolve().as_uri(), *WHEELS_ONLY[:2]) if wheels else WHEELS_ONLY
-        self.folder.parent.mkdir(parents=True, exist_ok=True)
 
         def onLine(line: str) -> None:
             if line.lstrip().startswith(("Collecting", "Downloading", "Processing", "Installing collected")):
                 onStep(line.strip().split(" (from")[0].split(": ")[0])
 
-        with tempfile.TemporaryDirectory(
-            prefix="lungstrata-partial-", dir=self.folder.parent, ignore_cleanup_errors=True
-        ) as work:
+        with stagingFolder(self.folder.parent) as work:
             target = Path(work, "packages")
-            pip = ["-m", "pip", "install", "--target", target, "--no-warn-conflicts", "--no-input", *source]
+            pip = ["pip", "install", "--target", target, "--no-warn-conflicts", "--no-input", *source]
             code, errors = runPython([*pip, "-r", self.requirements], onLine, wait)
             if code:
                 remedy = "Check that it has every wheel for this system" if wheels else "Check the internet connection"
@@ -72,8 +69,7 @@ class Packages:
         for folder in self.folder.parent.iterdir():
             outdated = folder.name.startswith(self._prefix) and folder != self.folder
             partial = (
-                folder.name.startswith("lungstrata-partial-")
-                and time.time() - folder.stat().st_mtime > _ABANDONED_AFTER_S
+                folder.name.startswith(STAGING_PREFIX) and time.time() - folder.stat().st_mtime > _ABANDONED_AFTER_S
             )
             if outdated or partial:
                 shutil.rmtree(folder, ignore_errors=True)

@@ -14,6 +14,7 @@ from slicer.util import VTKObservationMixin
 from LungStrataLib.Errors import Cancelled, LungStrataError
 from LungStrataLib.Form import Form
 from LungStrataLib.JobBar import JobBar
+from LungStrataLib.PathEdit import PathEdit
 from LungStrataLib.Settings import Settings
 from LungStrataLib.Worker import WHEELS_SETTING
 
@@ -69,6 +70,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         ):
             self.addObserver(scene, event, handler)
         slicer.app.connect("lastWindowClosed()", self.logic.worker.cancel)
+        self.entered = getattr(self.parent, "isEntered", False)  # Reload calls setup, but not enter
         self._attach()
 
     def enter(self) -> None:
@@ -142,13 +144,11 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
             "installed",
             lambda: f"The packages are {'' if worker.packages.isInstalled() else 'not yet '}installed.",
         ).toolTip = str(worker.packages.folder)
-        wheels = form.pathEdit(
-            "wheels",
-            "Wheel folder:",
-            "For a computer without internet: a folder of wheels. Leave it empty to download.",
-        )
-        wheels.currentPath = qt.QSettings().value(WHEELS_SETTING) or ""
-        wheels.connect("currentPathChanged(QString)", lambda path: qt.QSettings().setValue(WHEELS_SETTING, path))
+        tip = "For a computer without internet: a folder of wheels. Leave it empty to download."
+        wheels = PathEdit("wheels", tip)
+        wheels.edit.text = qt.QSettings().value(WHEELS_SETTING) or ""
+        wheels.edit.connect("textChanged(QString)", lambda path: qt.QSettings().setValue(WHEELS_SETTING, path))
+        form.add("wheels.row", "Wheel folder:", wheels.widget, tip)
         form.button(
             "install",
             "Install now",

@@ -1,6 +1,7 @@
 """Run Slicer's Python as a child process that can be stopped together with all that it starts."""
 
 import contextlib
+import json
 import os
 import shutil
 import signal
@@ -10,17 +11,24 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+# Slicer 5.10's launcher garbles accents in arguments on Windows, so they travel as JSON in the environment.
+_START = (
+    "import json, os, runpy, sys; del sys.path[0]; sys.argv = json.loads(os.environ.pop('LUNGSTRATA_ARGV')); "
+    "run = runpy.run_path if sys.argv[0].endswith('.py') else runpy.run_module; run(sys.argv[0], run_name='__main__')"
+)
+
 
 def runPython(arguments: Sequence[object], onLine: Callable[[str], None], wait: Callable[[], None]) -> tuple[int, str]:
     """Run to the end, and return the exit code and the standard error.
 
     Args:
-        arguments: For the interpreter.
+        arguments: A script's path or a module's name, and its arguments.
         onLine: Gets each line of standard output.
         wait: Called many times a second. If it raises, the whole process tree is ended.
     """
-    command = [shutil.which("PythonSlicer") or sys.executable, "-u", *map(str, arguments)]
+    command = [shutil.which("PythonSlicer") or sys.executable, "-u", "-c", _START]
     environment = os.environ | {"PYTHONUTF8": "1", "PYTHONIOENCODING": "utf-8", "LUNGSTRATA_PROGRESS": "json"}
+    environment["LUNGSTRATA_ARGV"] = json.dumps([str(argument) for argument in arguments])
     # Files, unlike pipes, never fill up, and can be read without blocking on every system.
     with tempfile.TemporaryDirectory(prefix="LungStrata-", ignore_cleanup_errors=True) as folder:
         output, errors = Path(folder, "output"), Path(folder, "errors")

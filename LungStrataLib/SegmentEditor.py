@@ -18,6 +18,9 @@ def addSegmentEditor(form: Form, edited: Callable[[], tuple]) -> None:
     editor.segmentationNodeSelectorVisible = editor.sourceVolumeNodeSelectorVisible = False
     editor.switchToSegmentationsButtonVisible = editor.addRemoveSegmentButtonsVisible = False
     editor.maximumNumberOfUndoStates = 10
+    # Or the hidden selector would pick any segmentation that appears, and bring that one's volume into the views.
+    slicer.util.findChild(editor, "SegmentationNodeComboBox").noneEnabled = True
+    editor.autoShowSourceVolumeNode = False
     editor.setMRMLSegmentEditorNode(_editorNode())
     editor.setMRMLScene(slicer.mrmlScene)
     form.add("editor", "", editor, "")

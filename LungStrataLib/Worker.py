@@ -4,8 +4,6 @@ import contextlib
 import json
 import logging
 import os
-import re
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -23,17 +21,6 @@ WHEELS_SETTING = "LungStrata/WheelFolder"
 def printProgress(stage: str, done: int, total: int) -> None:
     if total == 0 or done in (0, total) or done % max(total // 10, 1) == 0:
         print(f"{stage} {done}/{total}" if total else stage, flush=True)
-
-
-@contextlib.contextmanager
-def scratchFolder() -> Iterator[Path]:
-    """A folder for one job's files, which may hold a patient's images and so is removed afterwards."""
-    with tempfile.TemporaryDirectory(prefix="LungStrata-", ignore_cleanup_errors=True) as folder:
-        try:
-            yield Path(folder)
-        except LungStrataError as error:  # the name of a file in here means nothing to the user
-            error.args = (re.sub(rf"^.*?{re.escape(Path(folder).name)}[^:]*: ", "", str(error)),)
-            raise
 
 
 def options(**values: object) -> list[str]:

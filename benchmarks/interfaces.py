@@ -1,6 +1,6 @@
 """Each feature's time from Python, from the command line and from the Slicer logic, start-up and report included.
 
-The Slicer column needs the environment that `python run.py test extension` makes, and LUNGSTRATA_SLICER_API.
+The Slicer column needs the environment that `python run.py test extension` makes.
 """
 
 import json

@@ -70,5 +70,7 @@ def _run(parameters: dict[str, object], worker: Worker) -> None:
     finally:
         if run.IsBusy():
             run.Cancel()
-        else:
-            slicer.mrmlScene.RemoveNode(run)
+        while run.IsBusy():  # it still reads its input nodes
+            slicer.app.processEvents()
+            time.sleep(0.03)
+        slicer.mrmlScene.RemoveNode(run)

@@ -1,6 +1,7 @@
 """A cohort on its way to the engine, and its results on their way into the scene."""
 
 import csv
+import hashlib
 import json
 from pathlib import Path
 from typing import TypeAlias
@@ -9,6 +10,7 @@ import slicer
 
 from LungPhenotypingLib.Masks import writeMasks
 from LungStrataLib.Errors import LungStrataError
+from LungStrataLib.Folders import stagingFolder
 from LungStrataLib.Nodes import ROLE, addNode, attached, removeNodes
 from LungStrataLib.Plots import addChart, addSeries
 from LungStrataLib.Tables import Rows, fillTable, readRows
@@ -43,11 +45,29 @@ def cohortPath(cohort: Cohort, folder: Path, worker: Worker) -> Path:
         for number, volume in enumerate(cohort):
             worker.onProgress("Writing volumes", number, len(cohort))
             worker.wait()
-            case = folder / str(number)
-            case.mkdir(exist_ok=True)
-            files = {"ct": writeVolume(volume, case / "ct.nrrd"), **writeMasks(volume, attached(volume, "masks"), case)}
+            files = _writeCase(volume, folder)
             table.writerow({"id": volume.GetName(), **files})
     return folder / "cohort.csv"
+
+
+def _writeCase(volume: slicer.vtkMRMLScalarVolumeNode, folder: Path) -> dict[str, Path]:
+    """Each file is named by its content, so that a path in an earlier run's results never leads to another scan."""
+    with stagingFolder(folder) as work:
+        files = {"ct": writeVolume(volume, work / "ct.nrrd"), **writeMasks(volume, attached(volume, "masks"), work)}
+        return {role: file.replace(folder / f"{digest(file)}.nrrd") for role, file in files.items()}
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:20]
+
+
+def removeUnlisted(table: Path) -> None:
+    """Remove the images beside a table from ``cohortPath`` that it no longer names."""
+    listed = table.read_text("utf-8")
+    for file in table.parent.glob("*.nrrd"):
+        if file.name not in listed:
+            file.unlink()
 
 
 def resultNodes() -> dict[str, slicer.vtkMRMLNode]:

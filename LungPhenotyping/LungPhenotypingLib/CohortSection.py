@@ -6,6 +6,7 @@ from pathlib import Path
 import qt
 import slicer
 
+from LungPhenotypingLib.Cases import caseOf, loadedCase
 from LungPhenotypingLib.Cohort import CohortResult, resultNodes
 from LungStrataLib.Form import Form
 from LungStrataLib.Panel import Panel
@@ -44,8 +45,8 @@ class CohortSection:
     def _addInputs(self, form: Form) -> None:
         form.choice("source", "Scans:", "Where the cohort comes from.", lambda: _SOURCES, "table")
         tip = "A row for each scan: its id, the path of its CT, and any outcome and clinical columns."
-        table = form.path("table", "Table:", tip, ["Tables (*.csv *.xlsx *.tsv *.txt)"])
-        table.connect("currentPathChanged(QString)", lambda _: self._onTableChosen())
+        table = form.path("table", "Table:", tip, "Tables (*.csv *.xlsx *.tsv *.txt)")
+        table.edit.connect("textChanged(QString)", lambda _: self._onTableChosen())
         folder = form.path("folder", "Folder:", "Holds an image file or a DICOM folder for each case.")
         columns = Form(self.panel, "Columns", form, collapsed=True)
         for role, (label, meaning) in _ROLES.items():
@@ -56,7 +57,7 @@ class CohortSection:
                 partial(self._columnChoices, role),
             )
         columns.ticks("covariates", "Adjust for:", "Columns to adjust the hazard ratios for.", self._covariateChoices)
-        for widget, source in ((table, "table"), (columns.section, "table"), (folder, "folder")):
+        for widget, source in ((table.widget, "table"), (columns.section, "table"), (folder.widget, "folder")):
             form.showWhen(widget, partial(self._sourceIs, source))
         form.path("out", "Results:", "The folder for the tables, the model and the report.")
         tip = "How many phenotypes to form. Automatic takes the elbow of the residual dissimilarity."
@@ -81,9 +82,9 @@ class CohortSection:
         save = form.button(
             "saveCorrection",
             "Save corrected masks",
-            "Save the loaded case's masks into the results. The next run redoes only that case.",
+            "Save the masks of the case in This scan into the results. The next run redoes only that case.",
             self._saveCorrection,
-            lambda: "" if self.logic.canSaveCorrection(self.settings["volume"]) else "choose a case",
+            lambda: "" if caseOf(self.settings["volume"], self.settings["studied"]) else "choose a case",
         )
         report = form.button("report", "Open report", "Open report.html in your browser.", self._openReport)
         for widget in (show, case, save, report):
@@ -106,6 +107,7 @@ class CohortSection:
             self.panel.runJob(self._readHeader)
 
     def _readHeader(self) -> None:
+        self.settings["header"] = []
         self.settings["header"] = header = self.logic.columns(self.settings["table"])
         for role in _ROLES:
             if self.settings[f"column.{role}"] not in header:
@@ -146,7 +148,7 @@ class CohortSection:
     def _loadCase(self) -> None:
         """A case that is still in the scene is shown again, so that corrections not yet saved are not lost."""
         result, name = CohortResult(self.settings["studied"]), self.settings["case"]
-        self.settings["volume"] = self.logic.loadedCase(result, name) or self.logic.loadCase(result, name)[0]
+        self.settings["volume"] = loadedCase(result, name) or self.logic.loadCase(result, name)[0]
 
     def _saveCorrection(self) -> None:
         volume = self.settings["volume"]

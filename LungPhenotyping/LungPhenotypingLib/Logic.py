@@ -9,10 +9,12 @@ import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from LungPhenotypingLib.BrainsFit import registerWithBrainsFit
-from LungPhenotypingLib.Cohort import Cohort, CohortResult, cohortPath
-from LungPhenotypingLib.Masks import loadMasks, maskArrays, saveMasks, writeMasks
+from LungPhenotypingLib.Cases import loadCaseMasks, saveCaseMasks
+from LungPhenotypingLib.Cohort import Cohort, CohortResult, cohortPath, removeUnlisted
+from LungPhenotypingLib.Masks import loadMasks, maskArrays, writeMasks
 from LungPhenotypingLib.Scan import (
     Assignment,
+    forgetAssignment,
     loadAssignment,
     loadMeasures,
     modelFolder,
@@ -20,17 +22,16 @@ from LungPhenotypingLib.Scan import (
     storeTransform,
 )
 from LungStrataLib.Errors import LungStrataError
+from LungStrataLib.Folders import scratchFolder
 from LungStrataLib.Geometry import readTransform, writeTransform
 from LungStrataLib.Nodes import attached
 from LungStrataLib.Tables import readRows
 from LungStrataLib.Volumes import loadCt, writeVolume
-from LungStrataLib.Worker import Worker, options, scratchFolder
+from LungStrataLib.Worker import Worker, options
 
 VolumeNode: TypeAlias = slicer.vtkMRMLScalarVolumeNode
 SegmentationNode: TypeAlias = slicer.vtkMRMLSegmentationNode
 TransformNode: TypeAlias = slicer.vtkMRMLTransformNode
-
-_ORIGINAL, _CORRECTIONS = "LungStrata.CaseFolder", "LungStrata.CorrectionFolder"
 
 
 class LungPhenotypingLogic(ScriptedLoadableModuleLogic):
@@ -52,6 +53,7 @@ class LungPhenotypingLogic(ScriptedLoadableModuleLogic):
             earlier = attached(volume, "masks")
             if earlier:
                 earlier.SetDisplayVisibility(False)  # it may hold the user's corrections, so it stays in the scene
+            forgetAssignment(volume)
             loadMeasures(folder / "out", volume)
             return loadMasks(folder / "out", volume)
 
@@ -59,6 +61,7 @@ class LungPhenotypingLogic(ScriptedLoadableModuleLogic):
         """A table of the volume's measures: a row each, with the columns ``measure`` and ``value``."""
         with scratchFolder() as folder:
             self.worker.run("Measuring", "lungs", *self._scan(volume, segmentation, folder))
+            forgetAssignment(volume)
             return loadMeasures(folder / "out", volume)
 
     def register(
@@ -136,6 +139,10 @@ class LungPhenotypingLogic(ScriptedLoadableModuleLogic):
         with self.worker.job():
             path = cohortPath(cohort, out / ".lungstrata" / "volumes", self.worker)
             self.worker.run("Starting", "habitus", "fit", path, "-o", out, *arguments)
+        if not isinstance(cohort, (str, Path)):
+            removeUnlisted(path)
+        for volume in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
+            forgetAssignment(volume, out / "model")  # the phenotypes may have other numbers now
         return CohortResult(out)
 
     def loadCase(self, result: CohortResult, caseId: str) -> tuple[VolumeNode, SegmentationNode]:
@@ -143,31 +150,17 @@ class LungPhenotypingLogic(ScriptedLoadableModuleLogic):
         if caseId not in result.cases:
             raise LungStrataError(f"{caseId} has no masks: {result.excluded.get(caseId, 'it is not in the study')}")
         case = result.cases[caseId]
-        original, corrections = result.folder / case["folder"], result.folder / case["correction_folder"]
         with scratchFolder() as folder:
             path = Path(case["ct"])
             if path.is_dir():
                 self.worker.run("Reading the series", "convert", path, "-o", folder)
                 path = folder / "ct.nrrd"
             volume = loadCt(path, caseId, "case")
-        volume.SetAttribute(_ORIGINAL, str(original))
-        volume.SetAttribute(_CORRECTIONS, str(corrections))
-        return volume, loadMasks(corrections if corrections.is_dir() else original, volume)
-
-    def loadedCase(self, result: CohortResult, caseId: str) -> VolumeNode | None:
-        """The volume that ``loadCase`` made for this case, if it is still in the scene."""
-        corrections = caseId in result.cases and str(result.folder / result.cases[caseId]["correction_folder"])
-        volumes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
-        return next((volume for volume in volumes if volume.GetAttribute(_CORRECTIONS) == corrections), None)
-
-    def canSaveCorrection(self, volume: VolumeNode | None) -> bool:
-        return bool(volume and volume.GetAttribute(_CORRECTIONS) and attached(volume, "masks"))
+        return volume, loadCaseMasks(volume, result, caseId)
 
     def saveCorrection(self, volume: VolumeNode) -> None:
         """Save the masks of a volume from ``loadCase``. The next ``fit`` into that folder redoes only this case."""
-        if not self.canSaveCorrection(volume):
-            raise LungStrataError("Only a case that was loaded from a study, with its masks, can be saved to it.")
-        saveMasks(volume, Path(volume.GetAttribute(_ORIGINAL)), Path(volume.GetAttribute(_CORRECTIONS)))
+        saveCaseMasks(volume)
 
     def columns(self, table: str | Path) -> list[str]:
         """The names of a table's columns."""

@@ -1,12 +1,12 @@
 """A scan's lungs and body, between the engine's files and a segmentation."""
 
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import slicer
 
 from LungStrataLib.Errors import LungStrataError
+from LungStrataLib.Folders import stagingFolder
 from LungStrataLib.Nodes import attach, attached, temporaryNode
 from LungStrataLib.Segments import addSegment, newSegmentation, segmentMask
 from LungStrataLib.Volumes import fillVolume, readImage, writeVolume
@@ -42,7 +42,13 @@ def maskArrays(volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegme
         raise LungStrataError(f'{node.GetName()} has no segment with "lung" in its name.')
     arrays = {"lungs": np.zeros(slicer.util.arrayFromVolume(volume).shape, np.uint8)}
     for label, segmentId in enumerate(lungIds, 1):
-        arrays["lungs"][segmentMask(node, segmentId, volume)] = label
+        mask = segmentMask(node, segmentId, volume)
+        if segmentId == LEFT and (both := np.count_nonzero(arrays["lungs"][mask])):
+            raise LungStrataError(
+                f"{both} voxels are in both lungs. In the Segment Editor, select the lung that they do not belong to, "
+                "and subtract the other with Logical operators."
+            )
+        arrays["lungs"][mask] = label
     for segmentId, name in names.items():
         if segmentId == BODY or name == "body":
             arrays["body"] = segmentMask(node, segmentId, volume).view(np.uint8)
@@ -64,8 +70,7 @@ def saveMasks(volume: slicer.vtkMRMLScalarVolumeNode, original: Path, folder: Pa
         raise LungStrataError(f"{volume.GetName()} has been cropped or resampled; load the case again.")
     if len(arrays) < 2:
         raise LungStrataError(f'The segmentation of {volume.GetName()} has lost its "{BODY}" segment; segment again.')
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as work, temporaryNode("vtkMRMLScalarVolumeNode") as unmoved:
+    with stagingFolder(folder.parent) as work, temporaryNode("vtkMRMLScalarVolumeNode") as unmoved:
         fillVolume(unmoved, lungs, ijkToRas)
         files = [writeVolume(unmoved, Path(work, f"{role}.nii.gz"), array) for role, array in arrays.items()]
         folder.mkdir(exist_ok=True)

@@ -8,10 +8,11 @@ import slicer
 
 from LungStrataLib.Errors import LungStrataError
 from LungStrataLib.Geometry import readTransform, toWorld
-from LungStrataLib.Nodes import addNode, attach, attached, resultNode
+from LungStrataLib.Nodes import addNode, attach, attached, removeNode, resultNode
 from LungStrataLib.Tables import fillTable, readRows
 from LungStrataLib.Volumes import fillVolume, readImage, setWindow, showAsDifference
 
+_MODEL = "LungStrata.Model"
 SUMMARY = "LungStrata.Summary"
 """The attribute of a result node that says in words what it shows, or what to beware of."""
 
@@ -84,6 +85,14 @@ def storeTransform(volume: slicer.vtkMRMLScalarVolumeNode, matrix: np.ndarray) -
     return node
 
 
+def forgetAssignment(volume: slicer.vtkMRMLScalarVolumeNode, model: Path | None = None) -> None:
+    """Remove a volume's phenotype and overlays, which are out of date; with ``model``, only if they came from that."""
+    mean, difference = attached(volume, "phenotype mean"), attached(volume, "difference")
+    if mean and (model is None or mean.GetAttribute(_MODEL) == str(model)):
+        for node in filter(None, (attached(difference, "colours"), difference, mean)):
+            removeNode(node)
+
+
 def loadAssignment(
     folder: Path, model: Path, volume: slicer.vtkMRMLScalarVolumeNode, given: slicer.vtkMRMLTransformNode | None
 ) -> Assignment:
@@ -106,5 +115,6 @@ def loadAssignment(
     mean.SetAttribute(
         SUMMARY, f"{verdict}, at {distance:.0f} HU (limit {limit:.0f} HU), in the study “{model.parent.name}”."
     )
+    mean.SetAttribute(_MODEL, str(model))
     transform = given or storeTransform(volume, matrix)
     return Assignment(nearest if row["phenotype"] else None, nearest, distance, limit, transform, mean, difference)

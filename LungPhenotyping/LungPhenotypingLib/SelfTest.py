@@ -6,10 +6,10 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
 from LungPhenotypingLib.Logic import LungPhenotypingLogic
 from LungPhenotypingLib.Masks import LEFT, RIGHT
+from LungStrataLib.Folders import scratchFolder
 from LungStrataLib.Geometry import ijkToWorld
 from LungStrataLib.Segments import segmentMask
 from LungStrataLib.Tables import readRows
-from LungStrataLib.Worker import scratchFolder
 
 
 class LungPhenotypingTest(ScriptedLoadableModuleTest):

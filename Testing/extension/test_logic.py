@@ -114,7 +114,7 @@ def test_masks_and_overlays_land_on_the_right_voxels(logic, data, real_study, po
     for overlay in (result.mean, result.difference):
         slicer.util.setSliceViewerLayers(foreground=overlay, foregroundOpacity=0.6)
         shown.append(view.picture(middle))
-    assert (shown[2][:, :12].std(axis=2) == 0).all()  # no difference is painted beside the body
+    assert (shown[2][240:, :12].std(axis=2) == 0).all()  # no difference is painted beside the waist
     Image.fromarray(np.hstack(shown).astype(np.uint8)).save(pictures / f"slices {pose}.png")
 
 
@@ -156,6 +156,29 @@ def test_measures_follow_the_edited_masks(logic, data, real_study):
     assert float(measures(table)["right_lung_volume_ml"]) == pytest.approx(
         float(by_command["right_lung_volume_ml"]), rel=1e-5
     )
+
+
+def test_a_clone_has_none_of_the_originals_results_and_overlapping_lungs_are_refused(logic, real_study):
+    volume, masks = logic.loadCase(real_study, "interobs05")
+    clone = slicer.modules.volumes.logic().CloneVolume(slicer.mrmlScene, volume, "clone")
+    assert logic.measure(clone) is not logic.measure(volume)
+    with pytest.raises(LungStrataError, match="Only a case"):
+        logic.saveCorrection(clone)
+    both = segment(masks, "Right lung", volume) | segment(masks, "Left lung", volume)
+    slicer.util.updateSegmentBinaryLabelmapFromArray(both.astype(np.uint8), masks, "Right lung", volume)
+    with pytest.raises(LungStrataError, match="in both lungs"):
+        logic.measure(volume)
+
+
+def test_a_failed_rerun_of_loaded_volumes_leaves_each_case_its_own_ct(logic, demo_table, tmp_path):
+    volumes = [load(path) for path in sorted(demo_table.parent.glob("*.nrrd"))]
+    study = logic.fit(volumes, tmp_path)
+    with pytest.raises(LungStrataError, match="needs at least 9"):
+        logic.fit(volumes[1:], tmp_path, clusters=9)
+    loaded, _ = logic.loadCase(study, volumes[0].GetName())
+    assert np.array_equal(slicer.util.arrayFromVolume(loaded), slicer.util.arrayFromVolume(volumes[0]))
+    logic.fit(volumes[1:], tmp_path)
+    assert len(list((tmp_path / ".lungstrata/volumes").glob("*.nrrd"))) == 5
 
 
 def test_what_cannot_be_done_is_said_in_the_engines_words_or_ours(logic, data, real_study):

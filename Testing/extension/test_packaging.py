@@ -127,7 +127,7 @@ def test_the_headless_script_exits_with_the_faults_code(demo_table, arguments, c
 
 
 @pytest.mark.parametrize(
-    "system", ["x86_64-pc-windows-msvc", "x86_64-manylinux_2_28", "x86_64-apple-darwin", "aarch64-apple-darwin"]
+    "system", ["x86_64-pc-windows-msvc", "x86_64-manylinux_2_17", "x86_64-apple-darwin", "aarch64-apple-darwin"]
 )
 def test_the_requirements_resolve_without_a_compiler(system):
     from LungStrataLib.Packages import WHEELS_ONLY, Packages
@@ -142,7 +142,7 @@ def test_the_requirements_resolve_without_a_compiler(system):
         "--python-platform",
         system,
     ]
-    environment = os.environ | {"UV_SYSTEM_CERTS": "1", "UV_PYTHON": sys.executable}
+    environment = os.environ | {"UV_SYSTEM_CERTS": "1", "UV_PYTHON": sys.executable, "UV_PYTHON_DOWNLOADS": "never"}
     result = subprocess.run([*command, *WHEELS_ONLY], env=environment, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr
     assert "numba==" in result.stdout

@@ -62,7 +62,7 @@ def load(path, name="ct"):
     return slicer.modules.volumes.logic().AddArchetypeVolume(str(path), name, 0)
 
 
-def test_an_empty_panel_says_what_each_button_lacks(user):
+def test_an_empty_panel_says_what_each_button_lacks(user, monkeypatch):
     user.look("empty")
     for name, lacks in {"segment": "choose a CT", "assign": "choose a CT", "run": "choose a table"}.items():
         assert not user[name].isEnabled()
@@ -71,7 +71,8 @@ def test_an_empty_panel_says_what_each_button_lacks(user):
     user.choose("source", "The loaded volumes")
     assert "load 4 CTs" in user["run"].text()
     user.choose("source", "A folder")
-    user.type("folder", "somewhere")
+    monkeypatch.setattr(QtWidgets.QFileDialog, "getExistingDirectory", lambda *_: "somewhere")
+    user.click("folder.browse")
     assert "results folder" in user["run"].text()
     inputs = QtWidgets.QAbstractButton, QtWidgets.QComboBox, QtWidgets.QLineEdit, QtWidgets.QSpinBox
     named = [
@@ -148,7 +149,10 @@ def test_from_demo_data_to_a_corrected_case_and_a_saved_scene(user, app, view, t
     user.click("measure")
     table = user["measures"].node
     assert float(table.GetCellText(2, 1)) == pytest.approx(left.sum() * 0.027, rel=1e-4)
+    assert user["phenotype"].text() == ""  # it was found with the masks as they were
     user.choose("case", "synthetic-001")
+    user.choose("case", "synthetic-003")
+    assert user["measures"].node is table
     assert not app.dialogs
 
 

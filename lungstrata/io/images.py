@@ -1,7 +1,9 @@
 """Images and transforms in files."""
 
 import gzip
+import locale
 import re
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +13,9 @@ import SimpleITK as sitk
 from lungstrata.errors import InputError
 from lungstrata.io.paths import split_image_name
 from lungstrata.volume import Volume
+
+if sys.platform == "win32":
+    locale.setlocale(locale.LC_CTYPE, ".UTF-8")  # ITK gives UTF-8 file names to the C library, which must expect that
 
 MAX_VOXELS = 1024 * 1024 * 1500
 """Far above any chest CT: a 1024² matrix with 0.25 mm slices has about 1,400 of them."""

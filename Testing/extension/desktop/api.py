@@ -5,7 +5,7 @@ import json
 import os
 from pathlib import Path
 
-PATH = Path(os.environ.get("LUNGSTRATA_SLICER_API", "unset"))
+PATH = Path(os.environ.get("LUNGSTRATA_SLICER_API") or Path(__file__).parents[4] / "shared/slicer/api.json")
 
 
 @functools.cache

@@ -21,6 +21,8 @@ def unwrap(value):
 
 
 def wrap(value):
+    if isinstance(value, list):
+        return [wrap(item) for item in value]
     wrapped = isinstance(value, QtCore.QObject | QtWidgets.QListWidgetItem | QtCore.QUrl)
     return Proxy(value) if wrapped else value
 
@@ -47,6 +49,7 @@ class Proxy:
         return self._object.metaObject().indexOfProperty(name) >= 0 and name not in vars(self._object)
 
     def __getattr__(self, name):
+        name = "objectName" if name == "name" else name
         if name in api.members(self._class, "properties"):
             return wrap(self._object.property(name) if self._is_qt_property(name) else getattr(self._object, name))
         if name not in api.members(self._class, "calls"):

@@ -25,16 +25,6 @@ class ctkCollapsibleButton(QtWidgets.QGroupBox):
         self.contentsCollapsed.emit(collapsed)
 
 
-class ctkPathLineEdit(QtWidgets.QLineEdit):
-    currentPathChanged = QtCore.Signal(str)
-    Dirs, Files, AdjustToMinimumContentsLength = 1, 2, 2
-    currentPath = property(QtWidgets.QLineEdit.text, QtWidgets.QLineEdit.setText)
-
-    def __init__(self):
-        super().__init__()
-        self.textChanged.connect(self.currentPathChanged)
-
-
 class qMRMLWidget(QtWidgets.QWidget):
     def setMRMLScene(self, scene):
         self.scene = scene
@@ -107,12 +97,16 @@ class qMRMLSegmentEditorWidget(QtWidgets.QLabel):
 
     def __init__(self):
         super().__init__("(Slicer's Segment Editor)")
+        self.selector = qMRMLNodeComboBox(
+            self, objectName="SegmentationNodeComboBox", visible=False, toolTip="Slicer's"
+        )
 
     def setMRMLSegmentEditorNode(self, node):
         self.node = node
 
     def setMRMLScene(self, scene):
         assert self.node, "the editor node must be set first"
+        assert self.selector.noneEnabled, "the hidden selector would choose a segmentation by itself"
 
     def setSegmentationNode(self, segmentation):
         assert segmentation is None or self.node.GetScene(), "the editor node has left the scene"
