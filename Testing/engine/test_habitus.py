@@ -78,6 +78,14 @@ def test_row_order_and_jobs_change_nothing(table, small_study, tmp_path):
         assert (tmp_path / "out" / name).read_bytes() == (small_study[1] / name).read_bytes(), name
 
 
+def test_relative_paths_follow_the_working_folder_into_reused_workers(table, small_study, tmp_path, monkeypatch):
+    (tmp_path / "new").mkdir()
+    for path in table["ct"][:2]:
+        shutil.copy(path, tmp_path / "new")
+    monkeypatch.chdir(tmp_path)
+    assert len(habitus.assign(small_study[1], "new", "out", jobs=2).phenotypes) == 2
+
+
 def test_a_rerun_computes_only_the_case_whose_mask_changed(table, small_study, rerun, tmp_path):
     study, out = small_study
     index = int(study.reference == table["id"][0])

@@ -56,6 +56,7 @@ def read_cohort(path: Path, columns: Mapping[str, str] | None = None, *, single_
         columns: The table's own name for any of ``ROLES``, as in ``{"id": "PatientID"}``.
         single_scan: Also accept one image file or the folder of one DICOM series, as a cohort of one.
     """
+    path = path.absolute()  # worker processes are reused, and keep the working folder that they began in
     if path.is_dir():
         scans = _scans_in(path)
         if single_scan and (not scans or any(map(_is_dicom, path.iterdir()))):

@@ -65,6 +65,7 @@ def result_folder(
     ``settings`` is recorded as it stands at the end. If someone else's file has one of the ``expected`` names, the run
     is refused at once instead of at the end.
     """
+    folder = folder.absolute()
     private = folder / ".lungstrata"
     private.mkdir(parents=True, exist_ok=True)
     record = private / "written.json"
