@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 import slicer
+from vtk.util.numpy_support import numpy_to_vtk
 
 from LungStrataLib.Geometry import ijkToRas
-from LungStrataLib.Nodes import addNode, temporaryNode
-from LungStrataLib.Volumes import fillVolume
+from LungStrataLib.Nodes import addNode
 
 
 def newSegmentation(volume: slicer.vtkMRMLScalarVolumeNode, role: str) -> slicer.vtkMRMLSegmentationNode:
@@ -27,11 +27,10 @@ def addSegment(
     colour: Sequence[float],
 ) -> None:
     """Add a segment whose ID is its name, in a layer of its own so that it may overlap others."""
-    with temporaryNode("vtkMRMLLabelMapVolumeNode") as labelmap:
-        fillVolume(labelmap, mask.astype(np.uint8), ijkToRas(volume))
-        image = slicer.vtkOrientedImageData()
-        image.ShallowCopy(labelmap.GetImageData())
-        image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(ijkToRas(volume)))
+    image = slicer.vtkOrientedImageData()
+    image.SetDimensions(mask.shape[::-1])
+    image.GetPointData().SetScalars(numpy_to_vtk(mask.astype(np.uint8).ravel(), deep=True))
+    image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(ijkToRas(volume)))
     segment = slicer.vtkSegment()
     segment.SetName(name)
     segment.SetColor(*colour)

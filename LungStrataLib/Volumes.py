@@ -26,12 +26,19 @@ def writeVolume(volume: slicer.vtkMRMLScalarVolumeNode, path: Path, array: np.nd
     """Write a volume where it is shown, parent transforms included; or another ``array`` on its grid."""
     if volume is None or volume.GetImageData() is None or volume.GetImageData().GetNumberOfScalarComponents() != 1:
         raise LungStrataError("Give a scalar volume that holds a CT.")
-    matrix = RAS_LPS @ ijkToWorld(volume)
+    return writeImage(
+        slicer.util.arrayFromVolume(volume) if array is None else array, ijkToWorld(volume), path, volume.GetName()
+    )
+
+
+def writeImage(array: np.ndarray, ijkToRas: np.ndarray, path: Path, name: str) -> Path:
+    """The reverse of ``readImage``. ``name`` is what a message calls the image."""
+    matrix = RAS_LPS @ ijkToRas
     spacing = np.linalg.norm(matrix[:3, :3], axis=0)
     direction = matrix[:3, :3] / spacing
     if not np.allclose(direction.T @ direction, np.eye(3), atol=1e-3):
-        raise LungStrataError(f"The axes of {volume.GetName()} are sheared; resample it with Crop Volume first.")
-    image = sitk.GetImageFromArray(slicer.util.arrayFromVolume(volume) if array is None else array)
+        raise LungStrataError(f"The axes of {name} are sheared; resample it with Crop Volume first.")
+    image = sitk.GetImageFromArray(array)
     image.SetSpacing(spacing.tolist())
     image.SetDirection(direction.ravel().tolist())
     image.SetOrigin(matrix[:3, 3].tolist())
@@ -48,12 +55,9 @@ def fillVolume(volume: slicer.vtkMRMLVolumeNode, array: np.ndarray, ijkToRas: np
 
 
 def loadCt(path: Path, name: str, role: str) -> slicer.vtkMRMLScalarVolumeNode:
+    array, ijkToRas = readImage(path)
     volume = addNode("vtkMRMLScalarVolumeNode", name, role)
-    try:
-        fillVolume(volume, *readImage(path))
-    except LungStrataError:
-        slicer.mrmlScene.RemoveNode(volume)
-        raise
+    fillVolume(volume, array, ijkToRas)
     setWindow(volume, -1000, 400)
     return volume
 

@@ -7,9 +7,9 @@ import slicer
 
 from LungStrataLib.Errors import LungStrataError
 from LungStrataLib.Folders import stagingFolder
-from LungStrataLib.Nodes import attach, attached, temporaryNode
+from LungStrataLib.Nodes import attach, attached
 from LungStrataLib.Segments import addSegment, newSegmentation, segmentMask
-from LungStrataLib.Volumes import fillVolume, readImage, writeVolume
+from LungStrataLib.Volumes import readImage, writeImage, writeVolume
 
 RIGHT, LEFT, BODY = "Right lung", "Left lung", "Body"
 
@@ -70,9 +70,8 @@ def saveMasks(volume: slicer.vtkMRMLScalarVolumeNode, original: Path, folder: Pa
         raise LungStrataError(f"{volume.GetName()} has been cropped or resampled; load the case again.")
     if len(arrays) < 2:
         raise LungStrataError(f'The segmentation of {volume.GetName()} has lost its "{BODY}" segment; segment again.')
-    with stagingFolder(folder.parent) as work, temporaryNode("vtkMRMLScalarVolumeNode") as unmoved:
-        fillVolume(unmoved, lungs, ijkToRas)
-        files = [writeVolume(unmoved, Path(work, f"{role}.nii.gz"), array) for role, array in arrays.items()]
+    with stagingFolder(folder.parent) as work:
+        files = [writeImage(array, ijkToRas, work / f"{role}.nii.gz", role) for role, array in arrays.items()]
         folder.mkdir(exist_ok=True)
         for file in files:
             file.replace(folder / file.name)

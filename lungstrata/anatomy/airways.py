@@ -9,7 +9,7 @@ from lungstrata.volume import bounding_box
 _LUMEN_HU = -750
 _STEP_HU = 10
 _WIDEST_TRACHEA = 250  # voxels in a slice: 10 cm²
-_VOXELS_PER_ML = 125
+VOXELS_PER_ML = 125
 
 
 @vectorize(cache=True)
@@ -27,7 +27,7 @@ def find_airways(hu: np.ndarray, air: np.ndarray) -> np.ndarray:
     if not trachea.any():
         return trachea
     _, reached = flood(flood_levels(hu), trachea, air & (hu < _LUMEN_HU))
-    gained_ml = np.bincount(reached[(reached < 255) & ~trachea], minlength=1) / _VOXELS_PER_ML
+    gained_ml = np.bincount(reached[(reached < 255) & ~trachea], minlength=1) / VOXELS_PER_ML
     # Main bronchi may join in one step, at a level near that of pure air. Later on, so large a gain is a leak.
     leaks = (gained_ml.cumsum() > 50) | ((gained_ml > 6) & (np.arange(len(gained_ml)) * _STEP_HU > 60))
     return trachea | (reached < (leaks.argmax() if leaks.any() else 255))
@@ -49,7 +49,7 @@ def _find_trachea(hu: np.ndarray, air: np.ndarray) -> np.ndarray:
     labels, sizes = components(look_up((sizes >= 5) & (sizes <= _WIDEST_TRACHEA) & (dark > 0.25 * sizes), labels))
     # The trachea is walled in, unlike the tip of a lung, whose stack of small sections ends in a large one.
     score = count_by_label(labels, upper[:, None, None] & (hu < -880), len(sizes))
-    return (labels == int(score.argmax())) & (score.max() >= _VOXELS_PER_ML)
+    return (labels == int(score.argmax())) & (score.max() >= VOXELS_PER_ML)
 
 
 def find_carina(airways: np.ndarray, lungs: np.ndarray) -> np.ndarray | None:
@@ -62,7 +62,7 @@ def find_carina(airways: np.ndarray, lungs: np.ndarray) -> np.ndarray | None:
     for level in range(len(tree) - 1, 0, -1):
         labels, sizes = components(tree[:level])
         branches = np.argsort(sizes)[-2:]
-        if len(sizes) < 3 or sizes[branches[0]] < 0.5 * _VOXELS_PER_ML:
+        if len(sizes) < 3 or sizes[branches[0]] < 0.5 * VOXELS_PER_ML:
             continue
         sections = [np.argwhere(labels[level - 1] == branch) for branch in branches]
         if all(len(section) for section in sections):

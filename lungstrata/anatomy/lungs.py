@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from lungstrata.anatomy.airways import flood_levels
+from lungstrata.anatomy.airways import VOXELS_PER_ML, flood_levels
 from lungstrata.anatomy.labels import components, count_by_label, flood, look_up
 from lungstrata.anatomy.morphology import dilate, erode, shadow
 
 RIGHT, LEFT = 1, 2
 
-_VOXELS_PER_ML = 125
 _GAS_HU = -940
 
 
@@ -33,7 +32,7 @@ def _without_gas(hu: np.ndarray, air: np.ndarray, airways: np.ndarray, midline: 
     sizes = count_by_label(parts, parts > 0, count)
     pure_gas = count_by_label(cores, hu < _GAS_HU, count) > 0.6 * core_sizes
     ventilated = count_by_label(parts, dilate(airways, 4), count) > 0
-    large = sizes > max(50 * _VOXELS_PER_ML, 0.05 * sizes.max())
+    large = sizes > max(50 * VOXELS_PER_ML, 0.05 * sizes.max())
     is_lung = large & (ventilated | ~pure_gas)
     if not is_lung.any():
         is_lung = large & (sizes == sizes.max())
@@ -58,7 +57,7 @@ def _without_gas(hu: np.ndarray, air: np.ndarray, airways: np.ndarray, midline: 
     # Scar can wall off a bulla or cavity at the apex. The oesophagus is as near, but lies in the midline.
     apical = (np.arange(len(hu)) > np.quantile(slices, 0.7))[:, None, None] & ~beneath
     apical &= np.abs(np.arange(hu.shape[2]) - midline) > 10
-    walled_off = (count_by_label(labels, apical, len(sizes)) > 0.7 * sizes) & (sizes > 3 * _VOXELS_PER_ML)
+    walled_off = (count_by_label(labels, apical, len(sizes)) > 0.7 * sizes) & (sizes > 3 * VOXELS_PER_ML)
     walled_off &= count_by_label(labels, dilate(main, 7), len(sizes)) > 0
     return look_up(attached | walled_off, labels)
 
@@ -73,7 +72,7 @@ def split_sides(hu: np.ndarray, lung: np.ndarray, midline: float) -> np.ndarray:
         far_right, far_left = (count_by_label(labels, seeds == side, len(sizes)) for side in (RIGHT, LEFT))
         if (np.minimum(far_right, far_left) <= 0.08 * sizes).all():
             on_left = count_by_label(labels, by_position == LEFT, len(sizes)) > sizes / 2
-            side = np.where(on_left, LEFT, RIGHT) * (sizes >= (20 * _VOXELS_PER_ML if radius else 1))
+            side = np.where(on_left, LEFT, RIGHT) * (sizes >= (20 * VOXELS_PER_ML if radius else 1))
             seeds = look_up(side.astype(np.uint8), labels)
             break
     sides = flood(flood_levels(hu), seeds, lung)[0].astype(np.uint8)

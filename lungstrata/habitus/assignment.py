@@ -67,8 +67,8 @@ def assign(
         "scans": Path(scans).resolve(),
         "files": files,
         "columns": columns,
+        "vertebra_labels": vertebra_labels,
     }
-    record["vertebra_labels"] = vertebra_labels
     with result_folder(
         Path(out), "habitus assign", record, ("phenotypes.csv", "measures.csv", "report.html")
     ) as results:

@@ -28,6 +28,7 @@ MEASURES = {
     "perc15_hu": "Perc15 (HU)",
     "haa_percent": "HAA (%)",
 }
+_NOT_VARIABLES = ["patient", "segment", "synthetic"]
 _CONFOUNDERS = {"sex": True, "scanner": True, "kernel": True, "slice_thickness_mm": False, "slice_spacing_mm": False}
 """What phenotypes should not merely follow, and whether each is a category."""
 
@@ -38,11 +39,7 @@ def check_design(cohort: Cohort, covariates: Sequence[str]) -> list[str]:
     if covariates and len(outcome) < 2:
         raise InputError("covariates need the columns time and event; add them, or map them with --column time=NAME")
     known = {column_key(name): name for name in (*MEASURES, *_CONFOUNDERS, *cohort.clinical)}
-    known = {
-        key: name
-        for key, name in known.items()
-        if key not in ("time", "event", "patient", "phenotype", "segment", "synthetic")
-    }
+    known = {key: name for key, name in known.items() if key not in ("time", "event", "phenotype", *_NOT_VARIABLES)}
     for name in covariates:
         if column_key(name) not in known:
             raise InputError(f"{name!r} cannot be a covariate; choose from: {', '.join(known.values())}")
@@ -61,9 +58,8 @@ def subjects(cohort: Cohort, measures: pd.DataFrame, labels: np.ndarray) -> tupl
     table = clinical.join(measures[[*_CONFOUNDERS, *MEASURES]], rsuffix=" (measured)")
     if "patient" in table:
         table = table[table["patient"].isna() | ~table["patient"].duplicated()]
-    return table.drop(columns=["patient", "segment", "synthetic"], errors="ignore"), pd.Series(labels, measures.index)[
-        table.index
-    ]
+    phenotypes = pd.Series(labels, measures.index)[table.index]
+    return table.drop(columns=_NOT_VARIABLES, errors="ignore"), phenotypes
 
 
 def table_two(table: pd.DataFrame, phenotypes: pd.Series, *, seed: int) -> pd.DataFrame:
