@@ -17,6 +17,7 @@ def addSegmentEditor(form: Form, edited: Callable[[], tuple]) -> None:
     editor = slicer.qMRMLSegmentEditorWidget()
     editor.segmentationNodeSelectorVisible = editor.sourceVolumeNodeSelectorVisible = False
     editor.switchToSegmentationsButtonVisible = editor.addRemoveSegmentButtonsVisible = False
+    editor.specifyGeometryButtonVisible = False
     editor.maximumNumberOfUndoStates = 10
     # Or the hidden selector would pick any segmentation that appears, and bring that one's volume into the views.
     slicer.util.findChild(editor, "SegmentationNodeComboBox").noneEnabled = True

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 import slicer
+import vtk
 from vtk.util.numpy_support import numpy_to_vtk
 
-from LungStrataLib.Geometry import ijkToRas
+from LungStrataLib.Geometry import ijkToRas, ijkToWorld, toWorld
 from LungStrataLib.Nodes import addNode
 
 
@@ -36,6 +37,15 @@ def addSegment(
     segment.SetColor(*colour)
     segment.AddRepresentation(slicer.vtkSegmentationConverter.GetSegmentationBinaryLabelmapRepresentationName(), image)
     node.GetSegmentation().AddSegment(segment, name)
+
+
+def liesOn(node: slicer.vtkMRMLSegmentationNode, volume: slicer.vtkMRMLScalarVolumeNode) -> bool:
+    """Whether a segmentation from ``newSegmentation`` is still shown on its volume's voxels."""
+    converter, grid = slicer.vtkSegmentationConverter, vtk.vtkMatrix4x4()
+    stored = node.GetSegmentation().GetConversionParameter(converter.GetReferenceImageGeometryParameterName())
+    converter.DeserializeImageGeometry(stored, grid, [0] * 6)
+    shown = toWorld(node.GetParentTransformNode()) @ slicer.util.arrayFromVTKMatrix(grid)
+    return np.allclose(shown, ijkToWorld(volume), atol=0.01)
 
 
 def segmentMask(

@@ -8,7 +8,7 @@ import slicer
 from LungStrataLib.Errors import LungStrataError
 from LungStrataLib.Folders import stagingFolder
 from LungStrataLib.Nodes import attach, attached
-from LungStrataLib.Segments import addSegment, newSegmentation, segmentMask
+from LungStrataLib.Segments import addSegment, liesOn, newSegmentation, segmentMask
 from LungStrataLib.Volumes import readImage, writeImage, writeVolume
 
 RIGHT, LEFT, BODY = "Right lung", "Left lung", "Body"
@@ -35,6 +35,12 @@ def maskArrays(volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegme
 
     In another tool's segmentation, each segment with "lung" in its name is lung, and one named "body" is the body.
     """
+    ours = node is attached(volume, "masks")
+    if ours and not liesOn(node, volume):
+        raise LungStrataError(
+            f"{volume.GetName()} has been moved apart from {node.GetName()}; give both the same transform, or segment "
+            "again."
+        )
     segments = node.GetSegmentation()
     names = {segmentId: segments.GetSegment(segmentId).GetName().lower() for segmentId in segments.GetSegmentIDs()}
     lungIds = [i for i in (RIGHT, LEFT) if i in names] or [i for i, name in names.items() if "lung" in name]

@@ -170,6 +170,21 @@ def test_a_clone_has_none_of_the_originals_results_and_overlapping_lungs_are_ref
         logic.measure(volume)
 
 
+def test_a_volume_moved_without_its_masks_is_not_measured_through_them(logic, real_study):
+    volume, masks = logic.loadCase(real_study, "interobs05")
+    before = measures(logic.measure(volume))
+    volume.SetAndObserveTransformNodeID(transform_node(rigid((0, 0, 3), (8, 0, 0))).GetID())
+    masks_follow = volume.GetTransformNodeID()
+    for _ in range(2):  # under the transform, and with it hardened
+        with pytest.raises(LungStrataError, match="moved apart"):
+            logic.measure(volume)
+        volume.HardenTransform()
+    masks.SetAndObserveTransformNodeID(masks_follow)
+    for _ in range(2):
+        assert measures(logic.measure(volume))["laa950_percent"] == before["laa950_percent"]
+        masks.HardenTransform()
+
+
 def test_a_failed_rerun_of_loaded_volumes_leaves_each_case_its_own_ct(logic, demo_table, tmp_path):
     volumes = [load(path) for path in sorted(demo_table.parent.glob("*.nrrd"))]
     study = logic.fit(volumes, tmp_path)
