@@ -5,8 +5,10 @@ from types import ModuleType
 
 __version__ = "0.1.0"
 
+_PACKAGES = {"anatomy", "chest", "ctc", "demo", "features", "ggn", "habitus", "io", "multiblock", "radiomics", "stats"}
+
 
 def __getattr__(name: str) -> ModuleType:
-    if name in {"anatomy", "chest", "demo", "habitus", "io", "stats"}:
+    if name in _PACKAGES:
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
