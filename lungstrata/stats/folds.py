@@ -28,7 +28,7 @@ def stratified_folds(
     single = len(counts) == len(labels)
     sizes = np.count_nonzero(counts, axis=0)
     if sizes.min() < n_folds:
-        size, unit = sizes.min(), "case" if single else "patient"
+        size, unit = int(sizes.min()), "case" if single else "patient"
         remedy = f"use {size} folds, or add cases" if size > 1 else "add cases, or merge it with another class"
         raise InputError(
             f"class {str(classes[sizes.argmin()])!r} has {size} {unit}{'s' * (size > 1)}, too few to put one in each "
