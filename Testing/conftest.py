@@ -17,3 +17,12 @@ def data(unavailable):
     if not (folder / "cohort.csv").exists():
         unavailable("needs the real scans: set LUNGSTRATA_DATA to their folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def reference(unavailable):
+    """The folder of results from R's mixOmics, pROC, rms and vegan."""
+    folder = Path(os.environ.get("LUNGSTRATA_REFERENCE", "unset"))
+    if not (folder / "stats").exists():
+        unavailable("needs the reference values: set LUNGSTRATA_REFERENCE to their folder")
+    return folder

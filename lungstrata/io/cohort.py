@@ -1,6 +1,6 @@
 """A cohort: the cases of a study, their files and their clinical data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
@@ -68,7 +68,7 @@ def read_cohort(path: Path, columns: Mapping[str, str] | None = None, *, single_
     else:
         raise InputError(f"{path}: a cohort is a CSV or Excel table, or a folder of scans")
     ids = pd.Series([name for name, _ in scans], dtype=object)
-    _check_ids(path, ids)
+    check_ids(path, ids)
     cases = sorted((Case(name, {"ct": scan}) for name, scan in scans), key=lambda case: case.id)
     return Cohort(cases, pd.DataFrame(index=pd.Index([case.id for case in cases], name="id")))
 
@@ -95,18 +95,24 @@ def _scans_in(folder: Path) -> list[tuple[str, Path]]:
     return scans
 
 
-def _from_table(path: Path, columns: Mapping[str, str]) -> Cohort:
+def read_rows(path: Path, columns: Mapping[str, str], required: Sequence[str]) -> tuple[pd.DataFrame, Source]:
+    """A table as text, with every column that has one of the ``ROLES`` named after it, and an id in every row."""
     unknown = set(columns) - set(ROLES)
     if unknown:
         raise InputError(f"there is no column role {min(unknown)!r}; choose from: {', '.join(ROLES)}")
-    table, source = read_table(path, list(({"id": "id", "ct": "ct"} | dict(columns)).values()))
+    table, source = read_table(path, list(({role: role for role in required} | dict(columns)).values()))
     roles = {role: role for role in ROLES if role not in columns} | {column_key(n): role for role, n in columns.items()}
     # A column that bears the name of a role given to another one is kept, under a name of its own.
     table = table.rename(columns=lambda n: roles.get(column_key(n), f"{n} (table)" if column_key(n) in ROLES else n))
     unnamed = table.index[table["id"] == ""]
     if len(unnamed):
         raise InputError(f"{path}, row {unnamed[0]}: the id is empty; give every row one, or delete the row")
-    _check_ids(path, table["id"])
+    return table, source
+
+
+def _from_table(path: Path, columns: Mapping[str, str]) -> Cohort:
+    table, source = read_rows(path, columns, ["id", "ct"])
+    check_ids(path, table["id"])
     table = table.sort_values("id")
 
     files = {name: table[name].mask(is_missing(table[name])) for name in FILE_COLUMNS if name in table}
@@ -115,12 +121,14 @@ def _from_table(path: Path, columns: Mapping[str, str]) -> Cohort:
         for row, name in table["id"].items()
     ]
     clinical = pd.DataFrame(
-        {name: _parse(table[name], source) for name in table if name not in ("id", *FILE_COLUMNS)}, index=table.index
+        {name: parse_role(table[name], source) for name in table if name not in ("id", *FILE_COLUMNS)},
+        index=table.index,
     )
     return Cohort(cases, clinical.set_axis(pd.Index(table["id"], name="id")))
 
 
-def _parse(cells: pd.Series, source: Source) -> pd.Series:
+def parse_role(cells: pd.Series, source: Source) -> pd.Series:
+    """A column of text as its name says that it is meant, or else as its cells suggest."""
     if cells.name in ("event", "synthetic"):
         return parse_yes_no(cells, source)
     if cells.name in ("patient", "segment", "scanner", "kernel"):
@@ -138,7 +146,7 @@ def _parse(cells: pd.Series, source: Source) -> pd.Series:
     return values
 
 
-def _check_ids(path: Path, ids: pd.Series) -> None:
+def check_ids(path: Path, ids: pd.Series) -> None:
     if ids.empty:
         raise InputError(f"{path}: there are no cases in it; give a table with rows, or a folder with scans")
     # Letter case does not part two ids: their files would be one on Windows and macOS.

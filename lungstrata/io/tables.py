@@ -1,6 +1,7 @@
 """Tables as people save them."""
 
 import csv
+import gzip
 import io
 import re
 import zipfile
@@ -72,11 +73,12 @@ def _readings(path: Path) -> dict[str, list[list[str]]]:
             sheets = pd.read_excel(path, None, header=None, dtype=str, na_filter=False, nrows=MAX_ROWS + 51)
             readings = {name: sheet.to_numpy().tolist() for name, sheet in sheets.items()}
         else:
-            text = path.read_text("utf-8-sig")
+            with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
+                text = file.read()
             readings = {
                 mark: list(csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True)) for mark in ",;\t|"
             }
-    except (ValueError, csv.Error, zipfile.BadZipFile, KeyError):
+    except (ValueError, csv.Error, zipfile.BadZipFile, gzip.BadGzipFile, EOFError, KeyError):
         raise InputError(f"{path}: the table cannot be read; save it as 'CSV UTF-8' or as .xlsx") from None
     return {name: [[cell.strip() for cell in row] for row in rows] for name, rows in readings.items()}
 

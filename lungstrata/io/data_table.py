@@ -1,0 +1,99 @@
+"""A table to build or apply a model on: a row a lesion or patient, and up to thousands of columns."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lungstrata.errors import InputError
+from lungstrata.io.cohort import FILE_COLUMNS, check_ids, parse_role, read_rows
+from lungstrata.io.extraction import NOTE_COLUMNS, describe_difference
+from lungstrata.io.tables import Source, is_missing
+
+_PLAIN_NUMBERS = re.compile(r"[0-9eE+.-]*")
+_NOT_DATA = ("id", "patient", "synthetic", *FILE_COLUMNS, *NOTE_COLUMNS)
+
+
+@dataclass(frozen=True, eq=False)
+class DataTable:
+    """A table that has been read.
+
+    Attributes:
+        path: The file.
+        values: Floats, or text for categories, by sorted id. Ids, files and notes on the extraction are left out.
+        patients: Each row's patient, if the table has a ``patient`` column or several segments of one scan.
+        extraction: The radiomics settings, if LungStrata extracted the features.
+        synthetic: Whether any row is marked as generated.
+    """
+
+    path: Path
+    values: pd.DataFrame
+    patients: pd.Series | None
+    extraction: dict[str, Any] | None
+    synthetic: bool
+
+
+def read_data_table(path: Path, columns: Mapping[str, str] | None = None) -> DataTable:
+    """Read CSV or Excel with an ``id`` column. ``columns`` gives the table's own name for ``id`` or ``patient``.
+
+    Where several segments of one scan have a row each, their ids become ``ID/SEGMENT``.
+    """
+    path = Path(path).absolute()
+    table, source = read_rows(path, columns or {}, ["id"])
+    if "segment" in table and table["id"].duplicated().any():
+        table = table.assign(patient=table.get("patient", table["id"]), id=table["id"] + "/" + table["segment"])
+    check_ids(path, table["id"])
+    table = table.sort_values("id")
+    ids = pd.Index(table["id"], name="id")
+    data = [name for name in table if name not in _NOT_DATA and not name.startswith("diagnostics_")]
+    values = pd.DataFrame(_parse(table[data], source), index=ids)
+    patients = None
+    if "patient" in table:
+        unnamed = is_missing(table["patient"])
+        if unnamed.any() and not unnamed.all():
+            raise InputError(f"{path}, row {unnamed.idxmax()}: the patient is empty; give every row one")
+        patients = None if unnamed.all() else parse_role(table["patient"], source).set_axis(ids)
+    synthetic = "synthetic" in table and bool(parse_role(table["synthetic"], source).any())
+    return DataTable(path, values, patients, _extraction(path, table), synthetic)
+
+
+def require_same_extraction(saved: Mapping[str, Any] | None, table: DataTable) -> None:
+    """Refuse features that are known to have been made with other settings than a model's."""
+    if saved and table.extraction and (difference := describe_difference(saved, table.extraction)):
+        raise InputError(f"{table.path}: {difference}; extract the features again with the model's settings")
+
+
+def _parse(table: pd.DataFrame, source: Source) -> dict[str, np.ndarray]:
+    """Columns of plain numbers, which are nearly all of them, skip the slow and careful reading."""
+    parsed = {}
+    for name, cells in zip(table.columns, table.to_numpy().T, strict=True):
+        if not source.semicolons and name not in ("time", "event", "sex") and _PLAIN_NUMBERS.fullmatch("".join(cells)):
+            with contextlib.suppress(ValueError):
+                parsed[name] = np.where(cells == "", "nan", cells).astype(float)
+                continue
+        parsed[name] = parse_role(table[name], source).to_numpy()
+    return parsed
+
+
+def _extraction(path: Path, table: pd.DataFrame) -> dict[str, Any] | None:
+    if "extraction" not in table:
+        return None
+    try:
+        first, *others = (dict(json.loads(cell)) for cell in sorted(set(table["extraction"])))
+    except (ValueError, TypeError):
+        raise InputError(
+            f"{path}: the column 'extraction' is not as `lungstrata features` wrote it in every row; "
+            "extract the features again, or delete the column"
+        ) from None
+    for other in others:
+        if describe_difference(first, other):
+            raise InputError(f"{path}: its rows were extracted with different settings; extract them all with one")
+    return first
