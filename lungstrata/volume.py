@@ -27,10 +27,7 @@ class Volume:
         """Take a 3D image stored in any axis order. Axes are swapped and flipped; nothing is interpolated."""
         if _orientation(image) != "LPS":
             image = sitk.DICOMOrient(image, "LPS")
-        affine = np.eye(4)
-        affine[:3, :3] = (np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing())[:, ::-1]
-        affine[:3, 3] = image.GetOrigin()
-        return cls(sitk.GetArrayFromImage(image), affine)
+        return cls(sitk.GetArrayFromImage(image), affine_of(image))
 
     @classmethod
     def upright(cls, array: np.ndarray, spacing_mm: float, origin_mm: np.ndarray) -> Volume:
@@ -66,9 +63,13 @@ class Volume:
         return Volume(array, self.affine)
 
     def crop(self, box: Box) -> Volume:
+        return self.with_array(np.ascontiguousarray(self.array[box])).shifted([axis.start for axis in box])
+
+    def shifted(self, first: np.typing.ArrayLike) -> Volume:
+        """The same voxels, moved so that the first lies where the index ``first`` was."""
         affine = self.affine.copy()
-        affine[:3, 3] = self.to_world([axis.start for axis in box])
-        return Volume(np.ascontiguousarray(self.array[box]), affine)
+        affine[:3, 3] = self.to_world(first)
+        return Volume(self.array, affine)
 
     def to_world(self, indices: np.typing.ArrayLike) -> np.ndarray:
         """LPS millimetres of ``(..., 3)`` indices."""
@@ -77,6 +78,14 @@ class Volume:
     def to_index(self, points_mm: np.typing.ArrayLike) -> np.ndarray:
         """Continuous indices of ``(..., 3)`` LPS points."""
         return apply_affine(np.linalg.inv(self.affine), points_mm)
+
+
+def affine_of(image: sitk.Image) -> np.ndarray:
+    """The 4×4 matrix from an index ``(z, y, x, 1)`` of the image's array, as it is stored, to LPS millimetres."""
+    affine = np.eye(4)
+    affine[:3, :3] = (np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing())[:, ::-1]
+    affine[:3, 3] = image.GetOrigin()
+    return affine
 
 
 def apply_affine(matrix: np.ndarray, points: np.typing.ArrayLike) -> np.ndarray:
