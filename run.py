@@ -32,6 +32,17 @@ def environment(name: str, *requirements: str) -> Path:
     return scripts
 
 
+def with_pyradiomics(scripts: Path) -> Path:
+    """Add the peer that the radiomics engine is held to. It needs a C compiler and Python 3.11, so this may fail."""
+    stamp = scripts.parent / "pyradiomics-tried"
+    if not stamp.exists() and sys.version_info < (3, 12):
+        pip = [str(scripts / "python"), "-m", "pip", "install", "--quiet"]
+        call(*pip, "PyWavelets", "pykwalify", "six", "setuptools", "wheel")
+        subprocess.call([*pip, "--no-deps", "--no-build-isolation", "pyradiomics==3.0.1"])
+        stamp.touch()
+    return scripts
+
+
 def call(*command: str | Path, cwd: Path | None = None) -> None:
     """Run a command, and exit with its code if it fails."""
     if code := subprocess.call(command, cwd=cwd):
@@ -43,7 +54,10 @@ def test(arguments: list[str]) -> None:
     suites = {"engine": (".venv", "-e", ".[test]"), "extension": (".venv-slicer", "-r", _DECLARATIONS[2])}
     chosen = [arguments.pop(0)] if arguments[:1] and arguments[0] in suites else suites
     for suite in chosen:
-        call(environment(*suites[suite]) / "python", "-m", "pytest", f"Testing/{suite}", *arguments, cwd=ROOT)
+        scripts = environment(*suites[suite])
+        if suite == "engine":
+            with_pyradiomics(scripts)
+        call(scripts / "python", "-m", "pytest", f"Testing/{suite}", *arguments, cwd=ROOT)
 
 
 def main(arguments: list[str]) -> None:
@@ -57,7 +71,8 @@ def main(arguments: list[str]) -> None:
         for tool, *options in (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]):
             call(scripts / tool, *options, cwd=ROOT)
     elif task == "benchmark" and rest:
-        call(environment(".venv", "-e", ".[benchmark]") / "python", ROOT / "benchmarks" / f"{rest[0]}.py", *rest[1:])
+        scripts = with_pyradiomics(environment(".venv", "-e", ".[benchmark]"))
+        call(scripts / "python", ROOT / "benchmarks" / f"{rest[0]}.py", *rest[1:])
     else:
         call(environment(".venv", "-e", ".") / "lungstrata", task, *rest)
 

@@ -38,10 +38,10 @@ def show_progress() -> Iterator[Progress]:
         yield update
 
 
-def list_excluded(out: Path, excluded: pd.DataFrame) -> None:
+def list_excluded(out: Path, excluded: pd.DataFrame | list[tuple[str, str]]) -> None:
     if len(excluded):
         print(f"{len(excluded)} excluded (all are in {out / 'excluded.csv'}):")
-        for name, reason in excluded.head(10).to_numpy():
+        for name, reason in excluded[:10] if isinstance(excluded, list) else excluded.head(10).to_numpy():
             print(f"  {name}: {reason}")
 
 

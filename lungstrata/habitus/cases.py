@@ -1,7 +1,6 @@
 """The work done on each case, in worker processes. Both steps keep their result in the run's cache."""
 
 import functools
-import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,8 +17,8 @@ from lungstrata.errors import InputError
 from lungstrata.habitus.distance import ROOM_HU
 from lungstrata.habitus.space import Space, read_torso, write_torso
 from lungstrata.io.case import Case
-from lungstrata.io.images import image_files, write_transform
-from lungstrata.io.paths import digest, safe_name
+from lungstrata.io.images import content_digest, write_transform
+from lungstrata.io.paths import safe_name
 from lungstrata.io.results import write_json
 from lungstrata.volume import apply_affine
 
@@ -65,11 +64,11 @@ def segment_case(case: Case, *, cache: Path, out: Path, vertebra_labels: Sequenc
     if "ct" not in case.files:
         raise InputError("the ct cell is empty")
     contents = {
-        role: _content(path) for role, path in case.files.items() if role in ("ct", "lungs", "body", "vertebrae")
+        role: content_digest(path) for role, path in case.files.items() if role in ("ct", "lungs", "body", "vertebrae")
     }
     corrections = f"corrections/{safe_name(case.id)}-{contents['ct'][:8]}"
     corrected = {role: path for role in ("lungs", "body") if (path := out / corrections / f"{role}.nii.gz").exists()}
-    contents |= {role: _content(path) for role, path in corrected.items()}
+    contents |= {role: content_digest(path) for role, path in corrected.items()}
 
     def compute(folder: Path) -> None:
         analysis = analyse(Case(case.id, {**case.files, **corrected}), vertebra_labels)
@@ -82,13 +81,6 @@ def segment_case(case: Case, *, cache: Path, out: Path, vertebra_labels: Sequenc
 
     step = Step.read(cached(cache / "segmented" / safe_name(case.id), fingerprint(contents, vertebra_labels), compute))
     return replace(step, row=step.row | {"masks_corrected": bool(corrected)}, corrections=corrections)
-
-
-def _content(path: Path) -> str:
-    try:
-        return hashlib.sha256("".join(map(digest, image_files(path))).encode()).hexdigest()
-    except OSError as error:
-        raise InputError(f"{error.filename}: {error.strerror}") from None
 
 
 def register_case(job: tuple[Step, np.ndarray | None], *, cache: Path, target: Target) -> Step:

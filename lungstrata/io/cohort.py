@@ -18,6 +18,8 @@ ROLES = (
     "segment",
     "synthetic",
     "patient",
+    "reader",
+    "timepoint",
     "time",
     "event",
     "sex",
@@ -117,7 +119,7 @@ def _from_table(path: Path, columns: Mapping[str, str]) -> Cohort:
 
     files = {name: table[name].mask(is_missing(table[name])) for name in FILE_COLUMNS if name in table}
     cases = [
-        Case(name, {role: _resolve(path, cells[row]) for role, cells in files.items() if pd.notna(cells[row])})
+        Case(name, {role: resolve(path, cells[row]) for role, cells in files.items() if pd.notna(cells[row])})
         for row, name in table["id"].items()
     ]
     clinical = pd.DataFrame(
@@ -131,7 +133,7 @@ def parse_role(cells: pd.Series, source: Source) -> pd.Series:
     """A column of text as its name says that it is meant, or else as its cells suggest."""
     if cells.name in ("event", "synthetic"):
         return parse_yes_no(cells, source)
-    if cells.name in ("patient", "segment", "scanner", "kernel"):
+    if cells.name in ("patient", "reader", "timepoint", "segment", "scanner", "kernel"):
         return cells.mask(is_missing(cells))
     if cells.name == "sex":
         return cells.map(lambda cell: _SEXES.get(cell.casefold(), cell)).mask(is_missing(cells))
@@ -155,5 +157,6 @@ def check_ids(path: Path, ids: pd.Series) -> None:
         raise InputError(f"{path}: these ids appear more than once: {', '.join(repeated[:20])}; give each scan its own")
 
 
-def _resolve(table: Path, cell: str) -> Path:
+def resolve(table: Path, cell: str) -> Path:
+    """The file that a table's cell names."""
     return table.parent / Path(PureWindowsPath(cell.strip('"')).as_posix()).expanduser()

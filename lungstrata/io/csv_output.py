@@ -22,6 +22,10 @@ def write_rows(rows: Sequence[Mapping[str, Any]], path: Path) -> None:
     _write([rows[0], *(row.values() for row in rows)], path)
 
 
+def write_pairs(header: tuple[str, str], pairs: Iterable[tuple[Any, Any]], path: Path) -> None:
+    _write([header, *pairs], path)
+
+
 def write_column(name: str, values: Iterable[Any], path: Path) -> None:
     _write(([value] for value in (name, *values)), path)
 

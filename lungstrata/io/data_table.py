@@ -15,11 +15,11 @@ import pandas as pd
 
 from lungstrata.errors import InputError
 from lungstrata.io.cohort import FILE_COLUMNS, check_ids, parse_role, read_rows
-from lungstrata.io.extraction import NOTE_COLUMNS, describe_difference
+from lungstrata.io.extraction import LABEL_COLUMNS, NOTE_COLUMNS, describe_difference
 from lungstrata.io.tables import Source, is_missing
 
 _PLAIN_NUMBERS = re.compile(r"[0-9eE+.-]*")
-_NOT_DATA = ("id", "patient", "synthetic", *FILE_COLUMNS, *NOTE_COLUMNS)
+_NOT_DATA = ("id", *FILE_COLUMNS, *LABEL_COLUMNS, *NOTE_COLUMNS)
 
 
 @dataclass(frozen=True, eq=False)

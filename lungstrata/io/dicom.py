@@ -14,19 +14,24 @@ from lungstrata.errors import InputError
 _TAGS = [
     "SeriesInstanceUID", "ImageType", "Modality", "Rows", "Columns", "NumberOfFrames", "ImagePositionPatient",
     "ImageOrientationPatient", "PixelSpacing", "SliceThickness", "ConvolutionKernel", "Manufacturer",
-    "ManufacturerModelName", "PatientSex",
+    "ManufacturerModelName", "PatientSex", "FrameOfReferenceUID", "RescaleSlope", "RescaleIntercept",
 ]  # fmt: skip
 _NOT_SCANS = {"RTDOSE", "RTIMAGE", "SEG", "OT"}
 
 
 @dataclass(frozen=True)
 class Series:
-    """The files of one series from first to last slice, and how it was acquired."""
+    """The files of one series from first to last slice, and how it was acquired.
+
+    ``frame`` names its coordinate system, and ``whole`` says that all its rescaled values are whole numbers.
+    """
 
     files: list[Path]
     rows: int
     columns: int
     acquisition: dict[str, str | float]
+    frame: str | None
+    whole: bool
 
 
 def find_series(folder: Path) -> Series:
@@ -54,7 +59,11 @@ def find_series(folder: Path) -> Series:
     slices = volumes[0]
     first = slices[0][1]
     order = _slice_order(folder, [header for _, header in slices]) if len(slices) > 1 else [0]
-    return Series([slices[index][0] for index in order], first.Rows, first.Columns, _acquisition(first))
+    whole = all(
+        float(header.get(f"Rescale{part}") or 0) % 1 == 0 for _, header in slices for part in ("Slope", "Intercept")
+    )
+    files = [slices[index][0] for index in order]
+    return Series(files, first.Rows, first.Columns, _acquisition(first), first.get("FrameOfReferenceUID"), whole)
 
 
 def _slice_order(folder: Path, headers: list[pydicom.Dataset]) -> list[int]:

@@ -7,8 +7,11 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+LABEL_COLUMNS = ("patient", "reader", "timepoint", "synthetic")
+"""The columns of a cohort table that go with its lesions into ``features.csv``."""
+
 NOTE_COLUMNS = ("segment", "voxels", "image_unit", "mask_resampled", "note", "extraction")
-"""The columns of ``features.csv`` that follow ``id`` and are no features."""
+"""Its other columns that are no features."""
 
 
 def as_cell(record: Mapping[str, Any]) -> str:

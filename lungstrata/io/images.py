@@ -1,18 +1,23 @@
 """Images and transforms in files."""
 
 import gzip
+import hashlib
 import locale
 import re
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import SimpleITK as sitk
 
 from lungstrata.errors import InputError
-from lungstrata.io.paths import split_image_name
+from lungstrata.io.paths import digest, split_image_name
 from lungstrata.volume import Volume
+
+if TYPE_CHECKING:
+    from lungstrata.io.dicom import Series
 
 if sys.platform == "win32":
     locale.setlocale(locale.LC_CTYPE, ".UTF-8")  # ITK gives UTF-8 file names to the C library, which must expect that
@@ -23,34 +28,67 @@ MAX_VOXELS = 1024 * 1024 * 1500
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    """A 3D image, and what its header says of how it was acquired. Nothing in ``acquisition`` names the patient."""
+    """A 3D image, and what its header says of how it was acquired. Nothing in ``acquisition`` names the patient.
+
+    ``frame`` is the DICOM name of its coordinate system, which its contours must share.
+    """
 
     image: sitk.Image
     acquisition: dict[str, str | float]
+    frame: str | None = None
 
 
 def read_scan(path: Path) -> Scan:
-    """Read NIfTI, NRRD, MetaImage, a multi-frame DICOM file, or a folder that holds one DICOM series."""
-    if not path.is_dir():
-        return Scan(read_image(path), {})
-    from lungstrata.io.dicom import find_series
+    """Read NIfTI, NRRD, MetaImage, a multi-frame DICOM file, or a folder that holds one DICOM series.
 
-    series = find_series(path)
+    PET from DICOM becomes body-weight SUV.
+    """
+    if not path.is_dir():
+        image = read_image(path)
+        if split_image_name(path)[1] or not image.HasMetaDataKey("0008|0060"):
+            return Scan(image, {})
+        scan, files = Scan(image, {"modality": image.GetMetaData("0008|0060").strip()}), [path]
+    else:
+        from lungstrata.io.dicom import find_series
+
+        series = find_series(path)
+        scan, files = Scan(_read_series(path, series), series.acquisition, series.frame), series.files
+    return replace(scan, image=_as_suv(path, scan.image, files)) if scan.acquisition.get("modality") == "PT" else scan
+
+
+def _read_series(path: Path, series: "Series") -> sitk.Image:
     if len(series.files) == 1:
-        return Scan(read_image(series.files[0]), series.acquisition)
+        return read_image(series.files[0])
     _require_size(path, (series.columns, series.rows, len(series.files)))
     reader = sitk.ImageSeriesReader()
     reader.SetFileNames([str(file) for file in series.files])
-    reader.SetOutputPixelType(sitk.sitkFloat32)  # the first slice's type may not hold another slice's rescaled values
+    # Left to itself, ITK takes the first slice's type, which may not hold another slice's rescaled values.
+    reader.SetOutputPixelType(sitk.sitkInt32 if series.whole else sitk.sitkFloat64)
     reader.SetSpacingWarningRelThreshold(1)
     try:
-        return Scan(reader.Execute(), series.acquisition)
+        return reader.Execute()
     except RuntimeError as error:
         raise InputError(f"{path}: a DICOM slice cannot be read ({_cause(error)}); export the series again") from None
 
 
-def read_image(path: Path) -> sitk.Image:
-    """Read one file as a 3D image with one value a voxel."""
+def _as_suv(path: Path, image: sitk.Image, files: list[Path]) -> sitk.Image:
+    import pydicom
+
+    from lungstrata.io.suv import suv_factors
+
+    try:
+        factors = suv_factors([pydicom.dcmread(file, stop_before_pixels=True) for file in files])
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except ValueError as error:
+        raise InputError(f"{path}: a time or number that SUV needs is malformed ({error}); correct it") from None
+    suv = sitk.GetImageFromArray(sitk.GetArrayViewFromImage(image) * factors[:, None, None])
+    suv.CopyInformation(image)
+    return suv
+
+
+def read_image(path: Path, *, as_mask: bool = False) -> sitk.Image:
+    """Read one file as a 3D image with one value a voxel. A mask may also be one voxel thick, and have layers."""
     if not path.is_file():
         raise InputError(f"{path}: no such file or folder; check the path")
     reader = sitk.ImageFileReader()
@@ -59,7 +97,8 @@ def read_image(path: Path) -> sitk.Image:
         reader.ReadImageInformation()
         size = reader.GetSize()
         _require_size(path, size)
-        if len(size) < 3 or min(size[:3]) < 2 or np.prod(size[3:]) * reader.GetNumberOfComponents() != 1:
+        plain = min(size[:3]) > 1 and reader.GetNumberOfComponents() == 1
+        if len(size) < 3 or np.prod(size[3:]) != 1 or not (plain or as_mask):
             raise InputError(
                 f"{path}: the image has size {size} and {reader.GetNumberOfComponents()} value(s) a voxel; "
                 "give one 3D volume (for DICOM, the folder of the series)"
@@ -140,6 +179,14 @@ def image_files(path: Path) -> list[Path]:
         data = [path.parent / name for name in named]
         return [path, *data] if all(file.is_file() for file in data) else image_files(path.parent)
     return [path]
+
+
+def content_digest(path: Path) -> str:
+    """A fingerprint of all the ``image_files``."""
+    try:
+        return hashlib.sha256("".join(map(digest, image_files(path))).encode()).hexdigest()
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}") from None
 
 
 def read_transform(path: Path) -> np.ndarray:
