@@ -1,0 +1,21 @@
+"""Multi-block PET/CT radiomics models of circulating tumour cells (CTCs), or of any outcome with two classes."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lungstrata.ctc.fitting import fit
+    from lungstrata.ctc.model import Model
+    from lungstrata.ctc.prediction import predict
+    from lungstrata.ctc.settings import Settings
+
+__all__ = ["Model", "Settings", "fit", "predict"]
+
+_HOMES = {"Model": "model", "Settings": "settings", "fit": "fitting", "predict": "prediction"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use: predicting needs neither the search nor the figures."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
