@@ -7,13 +7,14 @@ from typing import Annotated
 import typer
 
 import lungstrata
-from lungstrata.cli import demo, features, files, habitus, lungs
+from lungstrata.cli import ctc, demo, features, files, habitus, lungs
 from lungstrata.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(lungs.lungs)
 app.add_typer(habitus.app, name="habitus")
 app.command()(features.features)
+app.add_typer(ctc.app, name="ctc")
 app.command()(demo.demo)
 app.command()(files.convert)
 app.command()(files.columns)
