@@ -4,12 +4,24 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from lungstrata.ggn.fitting import fit
     from lungstrata.ggn.model import Model, published
     from lungstrata.ggn.nomogram import build_nomogram
+    from lungstrata.ggn.scaling import scale
+    from lungstrata.ggn.settings import Settings
+    from lungstrata.ggn.validation import validate
 
-__all__ = ["Model", "build_nomogram", "published"]
+__all__ = ["Model", "Settings", "build_nomogram", "fit", "published", "scale", "validate"]
 
-_HOMES = {"Model": "model", "build_nomogram": "nomogram", "published": "model"}
+_HOMES = {
+    "Model": "model",
+    "Settings": "settings",
+    "build_nomogram": "nomogram",
+    "fit": "fitting",
+    "published": "model",
+    "scale": "scaling",
+    "validate": "validation",
+}
 
 
 def __getattr__(name: str) -> Any:

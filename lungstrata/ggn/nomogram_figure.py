@@ -10,7 +10,7 @@ from lungstrata.stats.nomogram import Axis, Nomogram
 
 _WIDTH, _ROW = 7.2, 0.52
 """In inches: two columns of a journal, and the distance between axes."""
-_LEFT, _RIGHT = -0.47, 1.17
+_LEFT, _RIGHT, _RIGHT_OF_MARKS = -0.48, 1.15, 1.22
 _MARK = "#D55E00"
 
 
@@ -22,7 +22,8 @@ def nomogram_figure(nomogram: Nomogram) -> Figure:
 
 def draw_nomogram(axes: Axes, nomogram: Nomogram) -> None:
     """Draw into a panel about 7 inches wide. Each axis lies at the height of its number, counted from the top."""
-    axes.set(xlim=(_LEFT, _RIGHT), ylim=(len(nomogram.axes) - 0.45, -0.65))
+    marked = any(axis.mark for axis in nomogram.axes)
+    axes.set(xlim=(_LEFT, _RIGHT_OF_MARKS if marked else _RIGHT), ylim=(len(nomogram.axes) - 0.45, -0.65))
     axes.set_axis_off()
     for row, axis in enumerate(nomogram.axes):
         _draw_axis(axes, row, axis)
@@ -34,7 +35,7 @@ def _draw_axis(axes: Axes, row: int, axis: Axis) -> None:
     name = textwrap.fill(axis.label, 31, max_lines=3, placeholder="…", break_on_hyphens=False)
     weight = "normal" if axis.kind == "predictor" else "bold"
     axes.text(_LEFT + 0.01, row, name, va="center", size=7.5, weight=weight, parse_math=False)
-    segments = [[(axis.start, row), (axis.end, row)]]
+    segments: list[list[tuple[float, float]]] = [[(axis.start, row), (axis.end, row)]]
     for tick in axis.ticks:
         side = -1 if tick.above else 1
         segments.append([(tick.position, row), (tick.position, row + side * (0.11 if tick.label else 0.06))])
@@ -53,4 +54,4 @@ def _draw_mark(axes: Axes, row: int, axis: Axis, low: float, high: float) -> Non
         if axis.kind != "total":
             ruler = 0 if axis.kind == "predictor" else row - 1
             axes.plot([low, low], [row, ruler], color=_MARK, lw=0.7, ls=(0, (2, 2)), zorder=0)
-    axes.text(_RIGHT - 0.01, row, axis.mark_label, ha="right", va="center", size=7.5, weight="bold", color=_MARK)
+    axes.text(_RIGHT_OF_MARKS - 0.01, row, axis.mark_label, ha="right", va="center", size=7.5, color=_MARK)

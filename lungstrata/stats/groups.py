@@ -51,10 +51,13 @@ def is_categorical(values: pd.Series) -> bool:
     return not pd.api.types.is_numeric_dtype(values) or values.dropna().isin((0, 1)).all()
 
 
-def characteristics(variables: pd.DataFrame, groups: pd.Series, *, seed: int) -> pd.DataFrame:
+def characteristics(
+    variables: pd.DataFrame, groups: pd.Series, *, seed: int, by_normality: bool = False
+) -> pd.DataFrame:
     """A row for each variable or category and a column for each group: mean (SD) or count (%), with its test.
 
-    A column of ones and zeros gets one row, which counts the ones.
+    A column of ones and zeros gets one row, which counts the ones. With ``by_normality`` and two groups, a number
+    gets Welch's t-test if Shapiro-Wilk finds both normal, and otherwise its median (IQR) and Mann-Whitney's test.
     """
     names = sorted(groups.unique())
     rows: list[dict] = [{"characteristic": "N", **{str(name): str((groups == name).sum()) for name in names}}]
@@ -63,7 +66,13 @@ def characteristics(variables: pd.DataFrame, groups: pd.Series, *, seed: int) ->
         if values.isna().all() or (categorical and values.nunique() > MOST_CATEGORIES):
             continue
         parts = {str(name): values[groups == name].dropna() for name in names}
-        if not categorical:
+        result = associate(values, groups, categorical=categorical, seed=seed)
+        if by_normality and not categorical and len(parts) == 2 and not np.isnan(result.p):
+            result = _compare_two(*parts.values())
+        if result.test == "Mann-Whitney":
+            cells = {group: _median_iqr(part, values) for group, part in parts.items()}
+            block = [{"characteristic": f"{variable}, median (IQR)", **cells}]
+        elif not categorical:
             block = [{"characteristic": f"{variable}, mean (SD)", **{g: _mean_sd(v, values) for g, v in parts.items()}}]
         elif pd.api.types.is_numeric_dtype(values):
             block = [{"characteristic": f"{variable}, n (%)", **{g: _share(v == 1) for g, v in parts.items()}}]
@@ -72,15 +81,31 @@ def characteristics(variables: pd.DataFrame, groups: pd.Series, *, seed: int) ->
                 {"characteristic": f"{variable}: {level}, n (%)", **{g: _share(v == level) for g, v in parts.items()}}
                 for level in sorted(values.dropna().unique())
             ]
-        result = associate(values, groups, categorical=categorical, seed=seed)
         rows += [block[0] | {"p": result.p, "test": result.test, "missing": len(values) - result.n}, *block[1:]]
-    return pd.DataFrame(rows).astype({"missing": "Int64"})
+    columns = [*rows[0], "p", "test", "missing"]
+    return pd.DataFrame(rows, columns=columns).astype({"missing": "Int64"})
+
+
+def _compare_two(a: pd.Series, b: pd.Series) -> Association:
+    # Shapiro-Wilk's p holds for up to 5,000 values.
+    if all(part.nunique() > 2 and stats.shapiro(part.iloc[:5000]).pvalue >= 0.05 for part in (a, b)):
+        return Association("Welch t", len(a) + len(b), float(stats.ttest_ind(a, b, equal_var=False).pvalue))
+    return Association("Mann-Whitney", len(a) + len(b), float(stats.mannwhitneyu(a, b).pvalue))
+
+
+def _decimals(whole: pd.Series) -> int:
+    """Enough for two or three digits of the whole cohort's spread."""
+    spread = whole.std() if whole.std() > 0 else 1
+    return int(np.clip(2 - np.floor(np.log10(3 * spread)), 0, 8))
+
+
+def _median_iqr(part: pd.Series, whole: pd.Series) -> str:
+    middle, low, high = (f"{value:.{_decimals(whole)}f}" for value in np.percentile(part, (50, 25, 75)))
+    return f"{middle} ({low} to {high})".replace("-", "−")
 
 
 def _mean_sd(part: pd.Series, whole: pd.Series) -> str:
-    """Written to two or three digits of the whole cohort's spread."""
-    spread = whole.std() if whole.std() > 0 else 1
-    decimals = int(np.clip(2 - np.floor(np.log10(3 * spread)), 0, 8))
+    decimals = _decimals(whole)
     if len(part) < 2:
         return f"{part.iloc[0]:.{decimals}f}".replace("-", "−") if len(part) else ""
     return f"{part.mean():.{decimals}f} ({part.std():.{decimals}f})".replace("-", "−")
