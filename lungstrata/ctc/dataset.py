@@ -106,7 +106,7 @@ def read_dataset(
             raise InputError(f"{table.path}: no column can predict ({column!r} {reason}); leave the block {name} out")
         used[name] = Block(table, features, encode(frame, features, table.path))
     columns = pd.DataFrame(left_out, columns=["block", "column", "reason"])
-    cautions = list(_cautions(used, outcome_table, columns))
+    cautions = list(_cautions(ids, used, outcome_table, columns))
     synthetic = any(table.synthetic for table in (*tables, outcome_table))
     return Dataset(ids, used, defined, y, members, excluded, presence.reset_index(), columns, cautions, synthetic)
 
@@ -186,13 +186,15 @@ def _unfit(frame: pd.DataFrame, outcome: pd.Series, y: np.ndarray) -> Iterator[t
                 yield column, "is a copy of the outcome"
 
 
-def _cautions(blocks: Mapping[str, Block], outcomes: DataTable, left_out: pd.DataFrame) -> Iterator[str]:
+def _cautions(ids: pd.Index, blocks: Mapping[str, Block], outcomes: DataTable, left_out: pd.DataFrame) -> Iterator[str]:
     notable = left_out[left_out["reason"] != _UNINFORMATIVE]
     if len(notable):
         listed = "; ".join(f"{row.column!r} of {row.block} {row.reason}" for row in notable.head(8).itertuples())
         yield f"Not used as predictors: {listed}{'; and more, in columns_left_out.csv' * (len(notable) > 8)}."
     others = set(map(column_key, outcomes.values))
     for name, block in blocks.items():
+        if not ids.isin(block.table.values.index).all():
+            yield f"The block {name} has a row a patient, which serves for each of that patient's lesions."
         shared = sorted({each.column for each in block.features if column_key(each.column) in others})
         if shared:
             yield (

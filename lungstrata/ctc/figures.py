@@ -108,7 +108,7 @@ def loading_figure(study: Study) -> Figure:
         _bars(axes, _labels(part), part["loading"], [_BLOCK_COLOURS[blocks.index(name)] for name in part["block"]])
         axes.axvline(0, color="black", lw=0.8)
         axes.set_title(f"Component {number}", size=9)
-    panels[-1].set(xlim=(-1.05, 1.05), xlabel="Loading")
+    panels[-1].set(xlim=(-1.05, 1.05), xticks=np.linspace(-1, 1, 5), xlabel="Loading")
     return figure
 
 

@@ -12,6 +12,7 @@ from lungstrata.ctc.study import Study
 from lungstrata.io.results import Results
 from lungstrata.report import Report
 from lungstrata.report.document import format_p
+from lungstrata.stats.roc import auc
 
 _FEW_IN_CLASS = 10
 _TRAINING_ROWS = "These are the rows that the model was fitted to, so the classes part even on noise."
@@ -37,6 +38,9 @@ def cautions(study: Study) -> Iterator[str]:
         yield f"With {study.settings.permutations} permutations, p cannot reach {ALPHA}; use 19 or more."
     if (fewest := min(len(np.unique(data.patients[data.y == label])) for label in (0, 1))) < _FEW_IN_CLASS:
         yield f"The smaller class has only {fewest} patients, so only a very strong signal can show."
+    for feature, values in zip(study.selected["feature"], study.selected_values.T, strict=True):
+        if not np.isnan(values).any() and auc(data.y, values) in (0, 1):
+            yield f"{feature!r} alone parts the classes without error. If it follows from the outcome, --exclude it."
     yield from data.cautions
 
 

@@ -87,7 +87,7 @@ class Study:
         wins = Counter(each.candidate for each in nested.chosen)
         for candidate, scores in nested.by_candidate.items():
             auc, (low, high) = held_out_auc(data.y, scores, data.patients)
-            p = float(np.median(_wilcoxon(scores.T, data.y)))
+            p = wilcoxon_p(data.y, scores)
             rows.append(
                 {
                     "blocks": " + ".join(candidate.blocks),
@@ -104,14 +104,16 @@ class Study:
         return table if self.paper is None else table.join(self.paper)
 
     @cached_property
+    def _times_selected(self) -> Counter[tuple[str, int]]:
+        return Counter(key for fitted in self.nested.chosen for key in _selected(fitted))
+
+    @cached_property
     def stability(self) -> pd.DataFrame:
         """For each feature that was ever selected, the share of the outer training folds whose model has it."""
         final = dict.fromkeys(_selected(self.nested.final), 0)
-        counts = Counter(final)
-        counts.update(key for fitted in self.nested.chosen for key in _selected(fitted))
         rows = [
             (name, self.data.blocks[name].features[at].name, count / len(self.nested.chosen), (name, at) in final)
-            for (name, at), count in counts.items()
+            for (name, at), count in (final | dict(self._times_selected)).items()
         ]
         table = pd.DataFrame(rows, columns=["block", "feature", "share_of_folds", "in_model"])
         return table.sort_values(["share_of_folds", "block", "feature"], ascending=[False, True, True])
@@ -126,11 +128,10 @@ class Study:
         """The paper's Table 4. Bonferroni's factor is the number of features that could have been selected."""
         final, y, rows = self.nested.final, self.data.y, []
         offered = sum(len(block.features) for block in self.data.blocks.values())
-        shares = Counter(key for fitted in self.nested.chosen for key in _selected(fitted))
         for (name, at), values in zip(_selected(final), self.selected_values.T, strict=True):
             block, given = final.candidate.blocks.index(name), ~np.isnan(values)
             loadings, series = final.loadings[block][at], pd.Series(values)
-            p = float(_wilcoxon(values[given], y[given])) if np.ptp(y[given]) else np.nan
+            p = wilcoxon_p(y[given], values[None, given]) if np.ptp(y[given]) else np.nan
             rows.append(
                 {
                     "block": name,
@@ -141,7 +142,7 @@ class Study:
                     "median_positive": series[given & (y == 1)].median(),
                     "wilcoxon_p": p,
                     "bonferroni_p": np.minimum(1.0, p * offered),
-                    "share_of_folds": shares[name, at] / len(self.nested.chosen),
+                    "share_of_folds": self._times_selected[name, at] / len(self.nested.chosen),
                 }
             )
         return pd.DataFrame(rows)
@@ -167,6 +168,7 @@ def _selected(fitted: Fitted) -> Iterator[tuple[str, int]]:
         yield from ((name, int(at)) for at in coefficients.nonzero()[0])
 
 
-def _wilcoxon(values: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """The two-sided rank-sum p of each column; 1 for a column whose values are all alike."""
-    return np.nan_to_num(mannwhitneyu(values[y == 1], values[y == 0], method="asymptotic").pvalue, nan=1)
+def wilcoxon_p(y: np.ndarray, values: np.ndarray) -> float:
+    """The two-sided rank-sum p, as the median over the repeats in ``values`` (repeats, rows); 1 if all are alike."""
+    test = mannwhitneyu(values[:, y == 1], values[:, y == 0], axis=1, method="asymptotic")
+    return float(np.median(np.nan_to_num(test.pvalue, nan=1)))

@@ -81,14 +81,17 @@ class BlockSPLSDA(ClassifierMixin, BaseEstimator):
         self.distance, self.vote, self.tol, self.max_iter = distance, vote, tol, max_iter
 
     def fit(self, blocks: Mapping[str, Any], y: Any) -> Self:
-        data = prepare(self, blocks, y)
+        return self.fit_prepared(prepare(self, blocks, y))
+
+    def fit_prepared(self, data: Training) -> Self:
+        """``fit``, for data that ``prepare`` has checked with this model's settings."""
         keep = inputs.as_keep(self.keep, data.widths, self.n_components)
         fit = fit_rows(data.problem, np.ones(len(data.index), bool), keep)
         if min(fit.sweeps) < 0:
             warnings.warn(
                 f"component {np.argmin(fit.sweeps) + 1} did not converge; its last sweep is used",
                 ConvergenceWarning,
-                stacklevel=2,
+                stacklevel=3,
             )
         components = pd.RangeIndex(1, len(keep) + 1, name="component")
         self.classes_, self.priors_, self.n_iter_ = data.classes, fit.priors, np.abs(fit.sweeps)

@@ -58,8 +58,8 @@ def as_numbers(frame: pd.DataFrame, name: str) -> np.ndarray:
         raise InputError(
             f"block {name!r}, column {column!r} is not numeric; turn categories into dummies with pandas.get_dummies"
         ) from None
-    rows, columns = np.nonzero(np.abs(values) > LARGEST_VALUE)
-    if len(rows):
+    if (too_large := (values > LARGEST_VALUE) | (values < -LARGEST_VALUE)).any():
+        rows, columns = too_large.nonzero()
         raise InputError(
             f"block {name!r}, row {frame.index[rows[0]]}, column {frame.columns[columns[0]]!r} is "
             f"{values[rows[0], columns[0]]}; correct it, or make it NaN for missing"

@@ -55,13 +55,14 @@ class Residuals(NamedTuple):
 
 def as_block(values: np.ndarray) -> Blocks:
     """One block from (rows, features), with NaN for a missing value."""
-    missing = np.isnan(values)
-    middle = np.maximum(len(values) - missing.sum(axis=0) - 1, 0) // 2
-    centre = np.nan_to_num(np.sort(values, axis=0)[middle, np.arange(values.shape[1])])
-    rows = np.ascontiguousarray(np.where(missing, 0.0, values - centre))
-    gap_edges = np.concatenate([[0], missing.sum(axis=0).cumsum()])
-    gap_rows = np.nonzero(missing.T)[1].copy()
-    return Blocks(rows, rows.T.copy(), centre, np.array([0, values.shape[1]]), gap_edges, gap_rows)
+    columns, (n, width) = np.array(values.T, float, order="C"), values.shape
+    gaps = np.flatnonzero(np.isnan(columns))
+    gap_edges = gaps.searchsorted(n * np.arange(width + 1))
+    middle = np.maximum(n - np.diff(gap_edges) - 1, 0) // 2
+    centre = np.nan_to_num(np.sort(columns)[np.arange(width), middle])
+    columns -= centre[:, None]
+    columns.flat[gaps] = 0
+    return Blocks(columns.T.copy(), columns, centre, np.array([0, width]), gap_edges, gaps % n)
 
 
 def side_by_side(parts: list[Blocks], *, merge: bool = False) -> Blocks:

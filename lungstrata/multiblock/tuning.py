@@ -94,17 +94,21 @@ def tune(
     drawn = _folds(training, folds, repeats, groups, seed)
     choice = search_grid(training.problem, keeps, drawn, size, settled=settled)
 
-    tables = [
-        pd.DataFrame(
-            settled[at][None] if at < len(settled) else keeps, columns=[f"keep_{name}" for name in names]
-        ).assign(ber=rates.mean(axis=1), ber_sd=pd.DataFrame(rates).std(axis=1))
-        for at, rates in enumerate(choice.errors)
-    ]
-    errors = pd.concat(dict(enumerate(tables, 1)), names=["component"]).reset_index(0).reset_index(drop=True)
+    tried = [*(keep[None] for keep in settled), *[keeps] * (size - len(settled))]
+    rates = np.vstack(choice.errors)
+    errors = pd.DataFrame(
+        {
+            "component": np.repeat(np.arange(1, size + 1), list(map(len, tried))),
+            **{f"keep_{name}": column for name, column in zip(names, np.vstack(tried).T, strict=True)},
+            "ber": rates.mean(axis=1),
+            "ber_sd": rates.std(axis=1, ddof=1) if len(drawn) > 1 else np.nan,
+        }
+    )
     by_block = dict(zip(names, choice.keep.T.tolist(), strict=True))
     keep = by_block[ONLY_BLOCK] if isinstance(model, SPLSDA) else by_block
-    best = clone(model).set_params(keep=keep, n_components=choice.n_components).fit(data, y)
-    return Tuning(keep, choice.n_components, errors, best)
+    best = clone(model).set_params(keep=keep, n_components=choice.n_components)
+    fitted = best.fit(data, y) if isinstance(best, SPLSDA) else best.fit_prepared(training)
+    return Tuning(keep, choice.n_components, errors, fitted)
 
 
 def cross_validate(
