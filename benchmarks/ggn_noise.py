@@ -82,7 +82,7 @@ def main() -> None:
             pooled = np.mean([auc(y, scores) for scores in held.scores])
             found = np.isin(PLANTED, fits["texture"].terms).mean()
             rows.append((held.auc(), pooled, truth, low <= truth <= high, high - low, found))
-        mean, error = np.mean(rows, axis=0), np.std(rows, axis=0, ddof=1)[0] / np.sqrt(seeds)
+        mean, error = np.array(rows).mean(axis=0), np.array(rows)[:, 0].std(ddof=1) / np.sqrt(seeds)
         print(
             f"{name:15} {mean[0]:.3f} ({error:.3f}) {mean[1]:10.3f} {mean[2]:7.3f} {mean[3]:8.1%} {mean[4]:6.3f} "
             f"{mean[5]:14.0%}",

@@ -1,6 +1,6 @@
 """How well scores do on nodules that played no part in making them. Fitting and validation share this."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -16,8 +16,7 @@ from lungstrata.report.style import group_colour
 from lungstrata.stats import calibration, roc
 from lungstrata.stats.held_out import HeldOut
 
-MODELS = (*PARTS, "diameter")
-COLOURS = dict(zip(MODELS, map(group_colour, (2, 3, 1, 7)), strict=True))
+COLOURS = dict(zip((*PARTS, "diameter"), map(group_colour, (2, 3, 1, 7)), strict=True))
 
 _COMPARISON_COLUMNS = ["first", "second", "auc_difference", "ci_low", "ci_high", "z", "p"]
 
@@ -58,7 +57,7 @@ def discriminate(
             curves[part] = Curve(
                 part.capitalize(), false, true, roc.auc(y[known], score[known]), interval, COLOURS[part]
             )
-    for second, first in combinations(curves, 2):
+    for first, second in _pairs(curves):
         if has_both(y[known := ~np.isnan(scores[first] + scores[second])]):
             pairs[first, second] = roc.delong_paired(
                 y[known], scores[first][known], scores[second][known], groups=patients[known]
@@ -71,8 +70,12 @@ def discriminate_held_out(held_out: Mapping[str, HeldOut]) -> Discrimination:
         part: Curve(part.capitalize(), *held.curve(), held.auc(), held.interval(), COLOURS[part])
         for part, held in held_out.items()
     }
-    pairs = {(first, second): held_out[first].compare(held_out[second]) for second, first in combinations(held_out, 2)}
+    pairs = {(first, second): held_out[first].compare(held_out[second]) for first, second in _pairs(held_out)}
     return Discrimination(curves, comparison_table(pairs))
+
+
+def _pairs(parts: Collection[str]) -> Iterator[tuple[str, str]]:
+    return combinations([part for part in (*reversed(PARTS), "diameter") if part in parts], 2)
 
 
 def comparison_table(pairs: Mapping[tuple[str, str], roc.Comparison]) -> pd.DataFrame:

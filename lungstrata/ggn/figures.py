@@ -36,7 +36,7 @@ def roc_panels(sets: Mapping[str, Discrimination]) -> Figure:
 
 def calibration_figure(assessments: Mapping[str, Assessment]) -> Figure:
     side = _SIDE if len(assessments) == 1 else 2.6
-    figure, panels = _panels(len(assessments), side, side)
+    figure, panels = _panels(len(assessments), side, side, top=0.5)
     for axes, (part, assessed) in zip(panels, assessments.items(), strict=True):
         test, p, colour = assessed.test, assessed.probability, COLOURS[part]
         axes.plot([0, 1], [0, 1], color="0.7", lw=1, ls="--", label="Ideal")
@@ -50,7 +50,7 @@ def calibration_figure(assessments: Mapping[str, Assessment]) -> Figure:
         axes.set(
             xlabel="Predicted probability", ylabel="Observed share invasive", xlim=(-0.02, 1.02), ylim=(-0.07, 1.07)
         )
-        axes.set_title(f"{part.capitalize()} (Hosmer-Lemeshow p {format_p(test.p)})", size=9, y=1)
+        axes.set_title(f"{part.capitalize()}: Hosmer-Lemeshow p {'= ' * (test.p >= 0.001)}{format_p(test.p)}", size=9)
         axes.legend(frameon=False, fontsize=8, loc="lower right", bbox_to_anchor=(1, 0.04))
     return figure
 

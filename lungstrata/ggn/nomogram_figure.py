@@ -15,7 +15,7 @@ _MARK = "#D55E00"
 
 
 def nomogram_figure(nomogram: Nomogram) -> Figure:
-    figure = Figure((_WIDTH, _ROW * (len(nomogram.axes) + 0.2)))
+    figure = Figure((_WIDTH, _ROW * (len(nomogram.axes) + 0.4)))
     draw_nomogram(figure.add_axes((0, 0, 1, 1)), nomogram)
     return figure
 
@@ -23,7 +23,7 @@ def nomogram_figure(nomogram: Nomogram) -> Figure:
 def draw_nomogram(axes: Axes, nomogram: Nomogram) -> None:
     """Draw into a panel about 7 inches wide. Each axis lies at the height of its number, counted from the top."""
     marked = any(axis.mark for axis in nomogram.axes)
-    axes.set(xlim=(_LEFT, _RIGHT_OF_MARKS if marked else _RIGHT), ylim=(len(nomogram.axes) - 0.45, -0.65))
+    axes.set(xlim=(_LEFT, _RIGHT_OF_MARKS if marked else _RIGHT), ylim=(len(nomogram.axes) - 0.45, -0.85))
     axes.set_axis_off()
     for row, axis in enumerate(nomogram.axes):
         _draw_axis(axes, row, axis)

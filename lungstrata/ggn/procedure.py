@@ -15,6 +15,7 @@ from lungstrata.progress import Progress, silent
 from lungstrata.stats.folds import stratified_folds
 from lungstrata.stats.held_out import HeldOut
 from lungstrata.stats.logistic import Logistic, fit_logistic, forward_aic
+from lungstrata.stats.roc import auc
 from lungstrata.stats.selection import Candidates, Screen, mrmr
 
 
@@ -83,18 +84,19 @@ class Procedure:
     def cross_validate(self, rng: np.random.Generator, progress: Progress = silent) -> CrossValidation:
         count, repeats = self._settings.folds, self._settings.repeats
         folds = np.array([stratified_folds(self.y, count, groups=self.patients, rng=rng) for _ in range(repeats)])
-        logits: dict[str, np.ndarray] = {}
         fits: dict[str, list[Fitted]] = {}
         for done, (repeat, fold) in enumerate(np.ndindex(repeats, count), 1):
-            held = folds[repeat] == fold
-            for part, fitted in self.fit(~held, rng).items():
+            for part, fitted in self.fit(folds[repeat] != fold, rng).items():
                 fits.setdefault(part, []).append(fitted)
-                scores = logits.setdefault(part, np.empty(folds.shape))
-                scores[repeat, held] = self._or_prevalence(fitted, self.y)[held]
             progress("Cross-validation", done, repeats * count)
-        if self._diameter is not None:
-            logits["diameter"][:, np.isnan(self._diameter)] = np.nan
-        return CrossValidation({p: HeldOut(self.y, s, folds, self.patients) for p, s in logits.items()}, fits)
+        return CrossValidation({part: self._held_out(each, folds) for part, each in fits.items()}, fits)
+
+    def _held_out(self, fits: list[Fitted], folds: np.ndarray) -> HeldOut:
+        logits = np.array([self._or_prevalence(fitted, self.y) for fitted in fits])
+        scored = ~np.isnan(logits).any(axis=0)
+        by_fold = logits.reshape(len(folds), -1, len(self.y))
+        held = np.where(scored, np.take_along_axis(by_fold, folds[:, None], axis=1)[:, 0], np.nan)
+        return HeldOut(self.y, held, folds, self.patients, np.array([auc(self.y[scored], x[scored]) for x in logits]))
 
     def _select_and_fit(self, part: str, training: np.ndarray) -> Fitted:
         candidates, texture = self._blocks[part], part == "texture"

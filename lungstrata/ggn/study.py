@@ -77,8 +77,8 @@ class Study:
                 table[name] = pd.Series(range(1, len(taken) + 1), taken, "Int64")
             table["aic"] = pd.Series(steps.aic[1:], steps.chosen, float)
             folds = [fold.selection for fold in self.validation.fits[part] if fold.selection]
-            for name, taken in (("shortlisted", [f.shortlist for f in folds]), ("selected", [f.chosen for f in folds])):
-                table[f"folds_{name}"] = np.bincount(np.concatenate(taken), minlength=len(table)) / len(folds)
+            for name, each in (("shortlisted", [f.shortlist for f in folds]), ("selected", [f.chosen for f in folds])):
+                table[f"folds_{name}"] = np.bincount(np.concatenate(each), minlength=len(table)) / len(folds)
             tables.append(table)
         return pd.concat(tables).sort_values(
             ["folds_selected", "folds_shortlisted", "r2"], ascending=False, kind="stable"

@@ -247,4 +247,5 @@ def _recalibrated(model: Model, main: str, intercept: float, slope: float, sampl
     if main == "semantic":
         changes |= {"scaling": {}, "extraction": None, "standardised": False}
     origin = f"{model.origin}, recalibrated on {len(sample.y)} nodules"
-    return replace(model, **changes | {main: new}, origin=origin, synthetic=model.synthetic or sample.table.synthetic)
+    changes[main] = new
+    return replace(model, **changes, origin=origin, synthetic=model.synthetic or sample.table.synthetic)

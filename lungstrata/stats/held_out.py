@@ -22,23 +22,26 @@ class HeldOut:
         scores: (repeats, cases); NaN for a case without one.
         folds: (repeats, cases); where each case was held out.
         groups: Each case's patient.
+        model_aucs: Each training fold's model on all cases. Only their spread is used: it tells how much the result
+            hangs on which model was found.
     """
 
     y: np.ndarray
     scores: np.ndarray
     folds: np.ndarray
     groups: np.ndarray
+    model_aucs: np.ndarray
 
     def auc(self) -> float:
         """The mean over the folds, each weighted by its events."""
-        return self._estimate(self._placements())[0]
+        return self._estimate(self._placements(), self.model_aucs)[0]
 
     def interval(self) -> tuple[float, float]:
         """A 95% score interval after Newcombe (Stat Med 2006), widened if the cases vary more than his model says.
 
         It keeps a width at an AUC of 1, and where the models tell no cases apart.
         """
-        value, variance = self._estimate(self._placements())
+        value, variance = self._estimate(self._placements(), self.model_aucs)
         scored = self.y[~np.isnan(self.scores[0])]
         events, others = scored.sum(), len(scored) - scored.sum()
         areas = np.append(value, np.linspace(0, 1, 10001))
@@ -51,7 +54,8 @@ class HeldOut:
     def compare(self, other: HeldOut) -> Comparison:
         """DeLong's paired test, on the cases that both have scored in the same folds."""
         shared = ~np.isnan(self.scores + other.scores)
-        return compare(*self._estimate(self._placements(shared) - other._placements(shared)))
+        placed = self._placements(shared) - other._placements(shared)
+        return compare(*self._estimate(placed, self.model_aucs - other.model_aucs))
 
     def curve(self) -> tuple[np.ndarray, np.ndarray]:
         """The folds' mean sensitivity at each 1 − specificity. The area under it is ``auc``."""
@@ -78,13 +82,15 @@ class HeldOut:
             placed[repeat, cases] = placements(self.y[cases] == 1, self.scores[repeat, cases])
         return placed
 
-    def _estimate(self, placed: np.ndarray) -> tuple[float, float]:
-        """The events' mean placement, and its variance: DeLong's within a repeat, plus that between repeats.
+    def _estimate(self, placed: np.ndarray, model_aucs: np.ndarray) -> tuple[float, float]:
+        """The events' mean placement, and its variance: DeLong's within a repeat, plus that between repeats and models.
 
-        Repeats use the same cases, so neither part is divided by their number.
+        Repeats use the same cases, so no part is divided by their number. The sum is a heuristic, as no unbiased
+        estimate exists; ``benchmarks/ggn_noise.py`` measures its coverage.
         """
         known, positive = ~np.isnan(placed), self.y == 1
         repeats = [(row[kept], positive[kept], self.groups[kept]) for row, kept in zip(placed, known, strict=True)]
         within = np.mean([placement_variance(events, row, groups) for row, events, groups in repeats])
         means = [row[events].mean() for row, events, _ in repeats]
-        return float(placed[known & positive].mean()), float(within + np.var(means, ddof=len(means) > 1))
+        between = np.var(means, ddof=len(means) > 1) + model_aucs.var(ddof=1)
+        return float(placed[known & positive].mean()), float(within + between)

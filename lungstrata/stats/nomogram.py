@@ -89,7 +89,7 @@ def lay_out(
     widths = [max(logit for *_, logit in p.ticks) - floor for p, floor in zip(predictors, floors, strict=True)]
     per_logit, at_zero = 100 / max(widths), intercept + sum(floors)
 
-    axes = [Axis("points", "points", "Points", 0, 1, _ruler(_round_values(0, 100, 10), 100))]
+    axes = [Axis("points", "points", "Points", 0, 1, _ruler(_round_values(0, 100, 10), above=True))]
     earned = [0.0, 0.0]
     for predictor, floor, width in zip(predictors, floors, widths, strict=True):
         points = [(value, text, (logit - floor) * per_logit) for value, text, logit in predictor.ticks]
@@ -103,7 +103,7 @@ def lay_out(
         axes.append(axis)
 
     totals = _round_values(0, sum(widths) * per_logit, 12)
-    total = Axis("total", "total", "Total points", 0, 1, _ruler(totals, totals[-1]))
+    total = Axis("total", "total", "Total points", 0, 1, _ruler(totals, above=False))
     risk = Axis("risk", "risk", risk_label, 0, 1, _risk_ticks(at_zero, per_logit, totals[-1]))
     if case is not None:
         mark = earned[0] / totals[-1], earned[1] / totals[-1]
@@ -130,10 +130,10 @@ def _round_values(low: float, high: float, most_steps: int) -> list[float]:
     return [float(f"{count * step}e{power}") for count in range(first, last + 1)]
 
 
-def _ruler(labelled: Sequence[float], length: float) -> tuple[Tick, ...]:
+def _ruler(labelled: Sequence[float], *, above: bool) -> tuple[Tick, ...]:
     parts = 4 if f"{labelled[1]:g}".startswith("2") else 5
     values = [labelled[1] * count / parts for count in range(parts * (len(labelled) - 1) + 1)]
-    return tuple(Tick(v, v, v / length, "" if i % parts else f"{v:g}", above=True) for i, v in enumerate(values))
+    return tuple(Tick(v, v, v / labelled[-1], "" if i % parts else f"{v:g}", above) for i, v in enumerate(values))
 
 
 def _apart(a: Tick, b: Tick) -> bool:

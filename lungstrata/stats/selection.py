@@ -40,7 +40,7 @@ class Screen:
         f = self.f
         passing = np.flatnonzero(f > special.ndtri(level / 2) ** 2)  # no other can pass, and p-values are slow
         p = special.fdtrc(1, self.cases - 2, f[passing])
-        return passing[(benjamini_hochberg(p, np.count_nonzero(~np.isnan(f))) if adjust else p) < level]
+        return passing[(benjamini_hochberg(p, int(np.isfinite(f).sum())) if adjust else p) < level]
 
 
 class Candidates:
