@@ -103,8 +103,8 @@ def test_tuning(case):
     r = case.r["tune"]
     for done in range(4):
         # R breaks one exact tie by rounding error, so each component is tuned given R's choices for those before.
-        model = case.model.set_params(keep={b: keep[:done] for b, keep in r["choice_keepX"].items()} if done else None)
-        result = tune(model, case.train, case.y, range(1, 5), folds=case.folds)
+        settled = {block: keep[:done] for block, keep in r["choice_keepX"].items()} if done else None
+        result = tune(case.model, case.train, case.y, range(1, 5), settled=settled, folds=case.folds)
         errors = result.errors[result.errors["component"] == done + 1]
         assert [f"{a}_{b}" for a, b in errors[["keep_rad", "keep_clin"]].to_numpy()] == r["candidates"]
         close(errors["ber"], np.array(r["mean_BER"])[:, done])

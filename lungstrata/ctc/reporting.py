@@ -16,7 +16,7 @@ from lungstrata.stats.roc import auc
 
 _FEW_IN_CLASS = 10
 _TRAINING_ROWS = "These are the rows that the model was fitted to, so the classes part even on noise."
-_KINDS = {"full": "DIABLO full", "weighted": "DIABLO weighted", "null": "DIABLO null"}
+_COLUMNS = ("sPLS-DA", "DIABLO full", "DIABLO weighted", "DIABLO null")
 
 
 def headline(study: Study) -> str:
@@ -71,9 +71,9 @@ def write_report(study: Study, results: Results, add_parts: Callable[[Report], N
 
 def _by_design(comparison: pd.DataFrame, cells: list[str]) -> pd.DataFrame:
     """A row for each set of blocks, as the paper lays it out."""
-    table = comparison.assign(cell=cells, model=comparison["model"].map(_KINDS).fillna("sPLS-DA"))
+    table = comparison.assign(cell=cells, model=comparison["model"].str.replace("sPLS-DA .*", "sPLS-DA", regex=True))
     wide = table.pivot(index="blocks", columns="model", values="cell").loc[table["blocks"].unique()]
-    return wide[[kind for kind in ("sPLS-DA", *_KINDS.values()) if kind in wide]].reset_index()
+    return wide[[kind for kind in _COLUMNS if kind in wide]].reset_index()
 
 
 def _add_performance(report: Report, study: Study) -> None:

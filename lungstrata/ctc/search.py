@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -24,8 +24,13 @@ class Candidate:
     blocks: tuple[str, ...]
     kind: str
 
+    @property
+    def label(self) -> str:
+        """Never a bare "null", which readers of tables take for a missing value."""
+        return f"DIABLO {self.kind}" if self.kind in DESIGNS else f"sPLS-DA {self.kind}"
+
     def __str__(self) -> str:
-        return f"{' + '.join(self.blocks)}, {self.kind} {'design' if self.kind in DESIGNS else 'sPLS-DA'}"
+        return f"{' + '.join(self.blocks)} ({self.label})"
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +98,7 @@ class Search:
     def tune(self, problem: Problem, folds: np.ndarray, components: int) -> Choice:
         """A model of one block may keep as many features as a model of two keeps in all, as in the paper."""
         grid = range(1, 2 * self.settings.most_features // problem.n_blocks + 1)
-        keeps = combinations([grid] * problem.n_blocks, cast(list[int], np.diff(problem.blocks.edges).tolist()))
+        keeps = combinations([grid] * problem.n_blocks, list(np.diff(problem.blocks.edges)))
         return search_grid(problem, keeps, folds, components)
 
     def run(self, y: np.ndarray, train: np.ndarray, rng: np.random.Generator, *, compare: bool = False) -> Round:

@@ -91,7 +91,7 @@ class Study:
             rows.append(
                 {
                     "blocks": " + ".join(candidate.blocks),
-                    "model": candidate.kind,
+                    "model": candidate.label,
                     "auc": auc,
                     "auc_low": low,
                     "auc_high": high,

@@ -61,6 +61,7 @@ def tune(
     grid: Sequence[int] | Mapping[str, Sequence[int]],
     *,
     n_components: int = 4,
+    settled: Any = None,
     folds: Any = 5,
     repeats: int = 10,
     groups: Any = None,
@@ -69,18 +70,19 @@ def tune(
     """Choose how many features each component keeps, and how many components, by balanced error rate.
 
     Args:
-        model: Gives the design, distance and vote. If it has a ``keep``, those first components are taken as settled.
+        model: Gives the design, distance and vote. Its own ``keep`` and ``n_components`` play no part.
         data: What ``model.fit`` takes.
         y: The classes.
         grid: The numbers of features to try, for all blocks or for each. Every combination is tried.
         n_components: The most components.
+        settled: ``keep`` of the first components, if only later ones are to be tuned.
         folds: A number of stratified folds; ``"loo"`` to leave out one row or group at a time; or the fold in which
             each row is held out, with a column for each repeat.
         repeats: How often a number of folds is drawn.
         groups: Each row's patient. A patient's rows stay in one fold.
         seed: For the draw, which does not depend on the order of a DataFrame's rows.
     """
-    block_model, training = _prepare(model, data, y)
+    _, training = _prepare(model, data, y)
     names, size = list(training.widths), inputs.check_components(n_components)
     grids = grid if isinstance(grid, Mapping) else dict.fromkeys(names, grid)
     inputs.require_blocks(grids, names, "the grid")
@@ -88,13 +90,14 @@ def tune(
     if (choices := math.prod(map(len, counts))) > MOST_CHOICES:
         raise InputError(f"the grid has {choices:,} combinations, and the limit is {MOST_CHOICES:,}; use fewer values")
     keeps = combinations(counts, list(training.widths.values()))
-    settled = list(inputs.as_keep(block_model.keep, training.widths, None)) if block_model.keep else []
-    if len(settled) >= size:
-        raise InputError(f"the model's keep settles all {size} components; give a model without keep, to tune them")
+    given = {ONLY_BLOCK: settled} if isinstance(model, SPLSDA) else settled
+    first = [] if settled is None else list(inputs.as_keep(given, training.widths, None))
+    if len(first) >= size:
+        raise InputError(f"{len(first)} components are settled, which leaves none to tune; raise n_components")
     drawn = _folds(training, folds, repeats, groups, seed)
-    choice = search_grid(training.problem, keeps, drawn, size, settled=settled)
+    choice = search_grid(training.problem, keeps, drawn, size, settled=first)
 
-    tried = [*(keep[None] for keep in settled), *[keeps] * (size - len(settled))]
+    tried = [*(keep[None] for keep in first), *[keeps] * (size - len(first))]
     rates = np.vstack(choice.errors)
     errors = pd.DataFrame(
         {
