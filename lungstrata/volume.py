@@ -25,7 +25,7 @@ class Volume:
     @classmethod
     def from_image(cls, image: sitk.Image) -> Volume:
         """Take a 3D image stored in any axis order. Axes are swapped and flipped; nothing is interpolated."""
-        if _orientation(image) != "LPS":
+        if orientation(image) != "LPS":
             image = sitk.DICOMOrient(image, "LPS")
         return cls(sitk.GetArrayFromImage(image), affine_of(image))
 
@@ -44,8 +44,8 @@ class Volume:
         image.SetDirection((self.affine[:3, :3] / self.spacing_mm)[:, ::-1].ravel().tolist())
         image.SetOrigin(self.affine[:3, 3].tolist())
         if like is not None:
-            if _orientation(like) != "LPS":
-                image = sitk.DICOMOrient(image, _orientation(like))
+            if orientation(like) != "LPS":
+                image = sitk.DICOMOrient(image, orientation(like))
             image.CopyInformation(like)
         return image
 
@@ -103,5 +103,6 @@ def bounding_box(mask: np.ndarray, margin: int = 0) -> Box:
     )
 
 
-def _orientation(image: sitk.Image) -> str:
+def orientation(image: sitk.Image) -> str:
+    """Where the stored x, y and z axes point, as in ``LPS``."""
     return sitk.DICOMOrientImageFilter.GetOrientationFromDirectionCosines(image.GetDirection())

@@ -114,6 +114,42 @@ def test_delta_features_pair_by_id_and_name_who_lacks_a_time_point(files):
     assert "lack a time point, and are not in it: p2" in (files / "out/report.html").read_text()
 
 
+def test_lesions_are_paired_by_their_labels_when_one_has_gone_or_failed(files):
+    labels = np.zeros((16, 16, 16), np.uint8)
+    labels[:4, :4, :4], labels[8:, 8:, 8:] = 1, 2
+    for name, values in ("both", labels), ("second", labels * (labels == 2)):
+        sitk.WriteImage(sitk.GetImageFromArray(values), files / f"{name}.nrrd")
+    (files / "few.yaml").write_text(FEW.replace("  label: 1\n", ""))
+    rows = ["p1,pre,a.nii.gz,both.nrrd,", "p1,post,b.nii.gz,second.nrrd,", "p2,pre,a.nii.gz,both.nrrd,1"]
+    rows += ["p2,pre,gone.nii,both.nrrd,2", "p2,post,b.nii.gz,,1", "p2,post,b.nii.gz,both.nrrd,2"]
+    run(files, "\n".join(["id,timepoint,ct,mask,segment", *rows]))
+    changes = pd.read_csv(files / "out/delta.csv")
+    assert changes[["id", "segment", "original_shape_VoxelVolume"]].to_numpy().tolist() == [["p1", 2, 0]]
+    with pytest.raises(InputError, match="these are changes"):
+        require_same_extraction(Recipe.of(params=files / "few.yaml").record, read_data_table(files / "out/delta.csv"))
+
+
+def test_a_preset_takes_the_column_of_its_own_modality(files):
+    sitk.WriteImage(sitk.ReadImage(files / "b.nii.gz", sitk.sitkFloat32) * 0.02, files / "suv.nii.gz")
+    (files / "cohort.csv").write_text("id,ct,pet,mask\np1,a.nii.gz,suv.nii.gz,cube7.nrrd\n")
+    for preset, mean in ("ctc-ct", 100), ("ctc-pet", 4):
+        (row,) = extract_cohort(files / "cohort.csv", files / preset, Recipe.of(preset)).rows
+        assert row["original_firstorder_Mean"] == pytest.approx(mean, rel=0.05)
+    with pytest.raises(InputError, match="ct and pet; choose one"):
+        extract_cohort(files / "cohort.csv", files / "out", Recipe.of(params=files / "few.yaml"))
+
+
+def test_images_stored_the_other_way_round_make_no_model_until_they_are_turned_alike(files):
+    sitk.WriteImage(sitk.DICOMOrient(sitk.ReadImage(files / "a.nii.gz"), "LAS"), files / "flipped.nii.gz")
+    sitk.WriteImage(sitk.ReadImage(files / "cube7.nrrd")[1:, 1:, 1:], files / "cube7.nrrd")
+    (files / "cohort.csv").write_text("id,ct,mask\np1,a.nii.gz,cube7.nrrd\np2,flipped.nii.gz,cube7.nrrd\n")
+    extract_cohort(files / "cohort.csv", files / "out", jobs=1)
+    with pytest.raises(InputError, match="--axes LPS"):
+        read_data_table(files / "out/features.csv")
+    extract_cohort(files / "cohort.csv", files / "out", Recipe.of(axes="LPS"), jobs=1)
+    assert read_data_table(files / "out/features.csv").values.nunique().max() == 1
+
+
 def test_delta_keeps_its_sign_below_zero_and_is_missing_from_zero():
     found = delta(pd.DataFrame({"x": [-800.0, 0]}, ["a", "b"]), pd.DataFrame({"x": [5.0, -400]}, ["b", "a"]))
     assert found["x"].tolist() == pytest.approx([0.5, np.nan], nan_ok=True)

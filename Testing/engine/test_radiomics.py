@@ -186,6 +186,11 @@ def test_a_mask_on_another_grid_is_resampled_as_itk_does_it_and_says_so():
     assert found == radiomics.extract(image, sitk.Resample(mask, image, interpolator=sitk.sitkNearestNeighbor))
 
 
+def test_a_mask_that_has_lost_its_header_is_refused():
+    with pytest.raises(InputError, match="lost its header"):
+        radiomics.extract(image_of(noise(), (1.2, 1.2, 2.5)), image_of(block(np.s_[5:15, 5:15, 5:15])))
+
+
 def test_a_mask_with_several_labels_needs_one_chosen():
     image, first, second = image_of(noise()), block(np.s_[2:8, 2:8, 2:8]), block(np.s_[10:15, 2:8, 2:8])
     labels = image_of((first + 2 * second).astype(np.int16))

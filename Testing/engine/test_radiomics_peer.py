@@ -187,6 +187,7 @@ SETTINGS = [
     {"resampledPixelSpacing": [0.8, 0.8, 2.5]},
     {"preCrop": True},
     {"resegmentRange": [0, 150]},
+    {"resegmentRange": [85, 400]},  # which leaves a smaller box
     {"resegmentRange": [20], "resegmentShape": True},
     {"resegmentRange": [-1.5, 1.5], "resegmentMode": "sigma", "resampledPixelSpacing": [1, 1, 1]},
     {"resegmentRange": [0.2, 0.9], "resegmentMode": "relative"},

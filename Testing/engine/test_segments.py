@@ -109,6 +109,14 @@ def test_contours_from_thicker_slices_fill_the_thin_ones_between(tmp_path):
     assert inside.sum() == 900 and resampled
 
 
+@pytest.mark.parametrize("heights", [(10, 18), (10, 12, 15), (10, 13, 15, 17, 20), (10, 12, 14, 17), (7,)])
+def test_contours_that_skip_slices_unevenly_stay_on_their_slices(tmp_path, heights):
+    path = rtstruct(tmp_path / "rs.dcm", GTV=[*(square(5, 5, 10, z) for z in heights), np.zeros((0, 3))])
+    path.write_bytes(path.read_bytes()[132:])  # and as some planning systems write it, without the preamble
+    inside, resampled = placed(path, blank((1.0, 1.0, 1.0)))
+    assert tuple(np.flatnonzero(inside.any(axis=(1, 2)))) == heights and not resampled
+
+
 @pytest.mark.parametrize("rotation", [((1, 0, 0), np.pi / 2), ((1, 2, 0), 0.5)], ids=["coronal", "oblique"])
 def test_a_ball_drawn_in_other_planes(tmp_path, rotation):
     turn, angles = np.reshape(sitk.VersorTransform(*rotation).GetMatrix(), (3, 3)), np.linspace(0, 2 * np.pi, 60)[1:]
@@ -134,7 +142,7 @@ def test_a_truncated_rtstruct_is_refused(data, tmp_path):
 
 @pytest.mark.parametrize("kind", ["BINARY", "FRACTIONAL", "LABELMAP"])
 def test_dicom_seg_as_highdicom_writes_it(data, tmp_path, kind):
-    folder = data / "petct/STS_003/CT/image"
+    folder = data / "petct/STS_003/CT/image"  # whose frames of 154 × 158 bits do not end on a byte
     scan = read_scan(folder)
     slices = sorted(map(pydicom.dcmread, folder.iterdir()), key=lambda header: float(header.ImagePositionPatient[2]))
     tumour = on_grid(data / "petct/STS_003/nifti/CT_mask.nii.gz", scan)

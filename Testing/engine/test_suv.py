@@ -70,6 +70,8 @@ NO_START = {"RadiopharmaceuticalStartTime": None, "RadiopharmaceuticalStartDateT
         (NO_START, "RadiopharmaceuticalStartTime"),
         (NO_START | {"RadiopharmaceuticalStartTime": "120000"}, "-60 min after"),
         (NO_START | {"RadiopharmaceuticalStartTime": "000000"}, "RadiopharmaceuticalStartTime"),
+        (NO_START | {"RadiopharmaceuticalStartTime": "110000"}, "0 min after"),
+        ({"SeriesTime": "100000"}, "0 min after"),
         ({"RadiopharmaceuticalStartTime": "090000"}, "differ"),
         ({"AcquisitionTime": None}, "AcquisitionTime"),
         ({"SeriesTime": "130000", "FrameReferenceTime": None}, "FrameReferenceTime"),

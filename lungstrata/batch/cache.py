@@ -21,7 +21,7 @@ def fingerprint(*inputs: object) -> str:
     return hashlib.sha256(json.dumps([_code_digests(), inputs], sort_keys=True).encode()).hexdigest()[:20]
 
 
-def cached(slot: Path, key: str, compute: Callable[[Path], None]) -> Path:
+def cached(slot: Path, key: str, compute: Callable[[Path], object]) -> Path:
     """The folder ``slot / key``, which ``compute`` fills unless it is there already.
 
     The folder appears whole or not at all. A slot keeps one result, so the cache does not grow with reruns.

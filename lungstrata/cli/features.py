@@ -6,7 +6,11 @@ from typing import Annotated
 import typer
 
 from lungstrata.cli.display import list_excluded, show_progress
-from lungstrata.cli.options import Columns, Jobs, Out, parse_columns
+from lungstrata.cli.options import Columns, Jobs, Mask, Out, Scan, Segment, parse_columns
+
+Segments = Annotated[list[str] | None, typer.Option(help="A segment's name or label value. Repeatable. Default: all.")]
+Preset = Annotated[str | None, typer.Option(help="ctc-ct (the default), ctc-pet or ggn.")]
+Params = Annotated[Path | None, typer.Option(help="A PyRadiomics parameter file, instead of a preset.")]
 
 
 def features(
@@ -18,12 +22,13 @@ def features(
     mask: Annotated[
         list[Path] | None, typer.Option(help="The image's label map, .seg.nrrd, RTSTRUCT or DICOM SEG. Repeatable.")
     ] = None,
-    segment: Annotated[
-        list[str] | None, typer.Option(help="A segment's name, or a label's value. Repeatable. Default: all.")
-    ] = None,
-    preset: Annotated[str | None, typer.Option(help="ctc-ct (the default), ctc-pet or ggn.")] = None,
-    params: Annotated[Path | None, typer.Option(help="A PyRadiomics parameter file, instead of a preset.")] = None,
+    segment: Segments = None,
+    preset: Preset = None,
+    params: Params = None,
     engine: Annotated[str, typer.Option(help="lungstrata, or pyradiomics where it is installed.")] = "lungstrata",
+    axes: Annotated[
+        str | None, typer.Option(help="Turn every image to this axis order first, as in LPS. Default: as it is stored.")
+    ] = None,
     column: Columns = None,
     jobs: Jobs = None,
 ) -> None:
@@ -31,7 +36,7 @@ def features(
     from lungstrata.features import Recipe, extract_cohort, extract_image
     from lungstrata.features.study import title
 
-    recipe, segments = Recipe.of(preset, params, engine), segment or ()
+    recipe, segments = Recipe.of(preset, params, engine, axes and axes.upper()), segment or ()
     with show_progress() as progress:
         if mask:
             study = extract_image(source, mask, out, recipe, segments=segments, progress=progress)
@@ -45,7 +50,33 @@ def features(
         print(f"{title(row)}: {row['note']}")
     if len(noted) > 10:
         print(f"{len(noted) - 10} more lesions have a note.")
+    if resampled := sum(row["mask_resampled"] for row in study.rows):
+        print(f"{resampled} mask(s) had another grid than the image, and were resampled; check {out / 'previews'}.")
     list_excluded(out, study.excluded)
     print(f"{len(study.names):,} features of {len(study.rows):,} lesion(s): {(out / 'features.csv').resolve()}")
     if not mask:
         print(f"Report: {(out / 'report.html').resolve()}")
+
+
+def masks(scan: Scan, mask: Mask, out: Out, segment: Segments = None) -> None:
+    """Write the segments of any mask file as they fall on a scan's voxels."""
+    from lungstrata.features.inspection import export_masks
+
+    for row in export_masks(scan, mask, out, segment or ()):
+        print(f"{row['segment']}: {row['note'] or out / row['file']}")
+
+
+def filter_image(
+    scan: Scan,
+    mask: Mask,
+    feature: Annotated[str, typer.Option(help="A feature's name, or its start, as in wavelet-LLH.")],
+    out: Out,
+    segment: Segment = None,
+    preset: Preset = None,
+    params: Params = None,
+) -> None:
+    """Write the filtered image behind a feature as filtered.nrrd."""
+    from lungstrata.features import Recipe
+    from lungstrata.features.inspection import export_filtered
+
+    export_filtered(scan, mask, feature, out, Recipe.of(preset, params), segment)

@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from lungstrata.cli.options import Body, Lungs, Out, VertebraLabels
+from lungstrata.cli.options import Body, Lungs, Out, Scan, VertebraLabels
 
 
 def lungs(
-    ct: Annotated[Path, typer.Argument(help="NIfTI, NRRD or MetaImage file, or the folder of a DICOM series.")],
+    ct: Scan,
     out: Out,
     lungs: Lungs = None,
     body: Body = None,

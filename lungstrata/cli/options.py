@@ -10,6 +10,9 @@ from lungstrata.errors import InputError
 Out = Annotated[Path, typer.Option("--out", "-o", help="Folder for the results.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Cases worked on at once. Default: one a core.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seed for all that is random.")]
+Scan = Annotated[Path, typer.Argument(help="NIfTI, NRRD or MetaImage file, or the folder of a DICOM series.")]
+Mask = Annotated[Path, typer.Option(help="Label map, .seg.nrrd, RTSTRUCT or DICOM SEG.")]
+Segment = Annotated[str | None, typer.Option(help="The lesion's name or label value, in a mask that has several.")]
 Lungs = Annotated[Path | None, typer.Option(help="Mask of the lungs or lobes, to use instead of the built-in one.")]
 Body = Annotated[Path | None, typer.Option(help="Mask of the body, to use instead of the built-in one.")]
 Columns = Annotated[

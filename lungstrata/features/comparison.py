@@ -1,4 +1,7 @@
-"""One lesion's features against its own: at another time, or by another reader."""
+"""One lesion's features against its own: at another time, or by another reader.
+
+In the tables given here, ``id`` and ``segment`` name one lesion alike in all its rows.
+"""
 
 import re
 from collections.abc import Iterable
@@ -22,7 +25,7 @@ def order_timepoints(names: Iterable[str]) -> tuple[str, str]:
     """The earlier and the later of two."""
     given = sorted(set(names))
     words = [re.sub(r"[\s_-]", "", name.casefold()) for name in given]
-    counted = [re.fullmatch(r"([a-z]*)(\d+)", word) for word in words]
+    counted = [re.fullmatch(r"([a-z]*)(\d+)(?:[.,]0+)?", word) for word in words]
     if len(given) == 2:
         for order in _ORDERS:
             if set(words) == set(order):
@@ -33,14 +36,9 @@ def order_timepoints(names: Iterable[str]) -> tuple[str, str]:
 
 
 def _by_lesion(table: pd.DataFrame, names: list[str], across: str) -> pd.DataFrame:
-    """The features, indexed by what is compared and then by what makes a lesion the same one.
-
-    An id with one segment each time has one lesion, whatever the segments are called.
-    """
+    """The features, indexed by what is compared and then by what makes a lesion the same one."""
     others = [name for name in ("reader", "timepoint") if name in table and name != across]
-    several = table.duplicated(["id", across, *others], keep=False).groupby(table["id"]).transform("any")
-    keys = table[[across, "id"]].assign(segment=table["segment"].where(several, ""), **table[others])
-    return table[names].set_axis(pd.MultiIndex.from_frame(keys))
+    return table[names].set_axis(pd.MultiIndex.from_frame(table[[across, "id", "segment", *others]]))
 
 
 def changes(table: pd.DataFrame, names: list[str]) -> tuple[pd.DataFrame, list[str]]:
@@ -53,6 +51,9 @@ def changes(table: pd.DataFrame, names: list[str]) -> tuple[pd.DataFrame, list[s
 
 def agreement(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     """The ICC of each feature of a table with a ``reader`` column, over the lesions that every reader outlined."""
+    if "timepoint" in table:  # a lesion at two times is not two subjects
+        parts = {time: agreement(rows.drop(columns="timepoint"), names) for time, rows in table.groupby("timepoint")}
+        return pd.concat(parts, names=["timepoint"]).reset_index(level=0)
     lesions = _by_lesion(table, names, "reader")
     readings = [lesions.loc[reader] for reader in sorted(set(table["reader"]))]
     every = lesions.droplevel("reader").index.unique()

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import SimpleITK as sitk
+
 from lungstrata.errors import InputError
 from lungstrata.io.parameters import read_parameters
 from lungstrata.radiomics.settings import PRESET_MODALITIES, PRESETS, Parameters, Settings, preset_parameters, record
+from lungstrata.volume import orientation
 
 if TYPE_CHECKING:
-    import SimpleITK as sitk
-
     from lungstrata.radiomics import Features
 
 ENGINES = ("lungstrata", "pyradiomics")
@@ -22,19 +23,45 @@ ENGINES = ("lungstrata", "pyradiomics")
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
-    """The content of a PyRadiomics parameter file, and one of the ``ENGINES``."""
+    """The content of a PyRadiomics parameter file, and one of the ``ENGINES``.
+
+    Wavelet features and moments depend on the order and sense of an image's axes. With ``axes``, such as ``LPS``, every
+    image is first turned that way; without, it is taken as it is stored, as PyRadiomics takes it.
+    """
 
     parameters: Parameters
     engine: str = ENGINES[0]
+    axes: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.axes is not None and sorted(str(self.axes).translate(str.maketrans("RAI", "LPS"))) != ["L", "P", "S"]:
+            raise InputError(f"the axes are {self.axes!r}; give one each of L or R, P or A, and S or I, as in LPS")
 
     @classmethod
-    def of(cls, preset: str | None = None, params: str | Path | None = None, engine: str = ENGINES[0]) -> Recipe:
+    def of_record(cls, saved: Mapping[str, Any], engine: str = ENGINES[0], axes: str | None = None) -> Recipe:
+        """As a table or a model records it."""
+        return cls(
+            {key: value for key, value in saved.items() if key not in ("axes", "delta")},
+            engine,
+            axes or saved.get("axes"),
+        )
+
+    @classmethod
+    def of(
+        cls,
+        preset: str | None = None,
+        params: str | Path | None = None,
+        engine: str = ENGINES[0],
+        axes: str | None = None,
+    ) -> Recipe:
         """From a preset, by default ``ctc-ct``, or a parameter file. What the engine lacks is refused now."""
         if preset and params:
             raise InputError("both a preset and a parameter file were given; give one")
         if engine not in ENGINES:
             raise InputError(f"there is no engine {engine!r}; choose from: {', '.join(ENGINES)}")
-        recipe = cls(read_parameters(Path(params)) if params else preset_parameters(preset or "ctc-ct"), engine)
+        recipe = cls.of_record(
+            read_parameters(Path(params)) if params else preset_parameters(preset or "ctc-ct"), engine, axes
+        )
         try:
             if engine == ENGINES[0]:
                 Settings.parse(recipe.parameters)
@@ -47,11 +74,19 @@ class Recipe:
     @functools.cached_property
     def record(self) -> dict[str, Any]:
         """What tables and models keep, and compare."""
-        return record(self.parameters)
+        directed = "Wavelet" in (self.parameters.get("imageType") or ()) or "moments" in (
+            self.parameters.get("featureClass") or ()
+        )
+        return record(self.parameters) | ({"axes": self.axes} if directed and self.axes else {})
+
+    def turned(self, image: sitk.Image) -> sitk.Image:
+        return image if self.axes in (None, orientation(image)) else sitk.DICOMOrient(image, self.axes)
 
     @property
     def preset(self) -> str | None:
-        return next((name for name, parameters in PRESETS.items() if record(parameters) == self.record), None)
+        return next(
+            (name for name, parameters in PRESETS.items() if record(parameters) == record(self.parameters)), None
+        )
 
     @property
     def label(self) -> int | None:

@@ -1,13 +1,16 @@
 """The report on a cohort's features."""
 
+import json
+
 import pandas as pd
 
+from lungstrata.errors import InputError
 from lungstrata.features.comparison import agreement, changes
 from lungstrata.features.preview import LEGEND
 from lungstrata.features.recipe import ENGINES, Recipe
 from lungstrata.features.study import Study, title
 from lungstrata.io.csv_output import write_table
-from lungstrata.io.extraction import as_cell
+from lungstrata.io.extraction import as_cell, of_delta
 from lungstrata.io.results import Results
 from lungstrata.report import Report
 from lungstrata.report.style import group_colour, new_figure, tidy
@@ -17,7 +20,7 @@ _ICC_GRADES = {"poor": 0.5, "moderate": 0.75, "good": 0.9}
 
 
 def write_report(results: Results, study: Study, recipe: Recipe) -> None:
-    table = pd.DataFrame(study.rows)
+    table = pd.DataFrame(study.rows).assign(segment=study.pairing)
     report = Report(results, "Radiomic features", synthetic="synthetic" in table and bool(table["synthetic"].any()))
     report.text(f"{len(study.names):,} features of {len(table):,} lesions are in features.csv.")
     if resampled := table["mask_resampled"].sum():
@@ -29,24 +32,31 @@ def write_report(results: Results, study: Study, recipe: Recipe) -> None:
         report.table(
             "notes", pd.DataFrame(notes, columns=["lesion", "note"]), "Lesions with missing values or a caution."
         )
+    if table["extraction"].nunique() > 1:
+        mixed = "the images are stored in different axis orders, which changes wavelet features"
+        if (table.groupby("id")["extraction"].nunique() > 1).any() and {"timepoint", "reader"} & set(table):
+            raise InputError(f"{mixed}, so one lesion's rows cannot be compared; add --axes LPS")
+        report.text(f"No model will take this table, as {mixed}. Add --axes LPS.", caution=True)
     if "timepoint" in table:
         _changes(report, results, table, study.names)
     if "reader" in table:
         _agreement(report, table, study.names)
     report.heading("Methods")
-    report.text(describe(recipe))
+    report.text(describe(recipe, suv=bool((table["image_unit"] == "SUVbw").any())))
     report.heading("Masks")
     report.gallery(study.previews, LEGEND)
     report.write()
 
 
-def describe(recipe: Recipe) -> str:
+def describe(recipe: Recipe, *, suv: bool = False) -> str:
     """A methods paragraph."""
     engine = "LungStrata, with PyRadiomics' definitions" if recipe.engine == ENGINES[0] else "PyRadiomics"
     preset = f"the preset {recipe.preset}" if recipe.preset else "these parameters"
     return (
         f"Features were computed in 3D by {engine}, with {preset}: {as_cell(recipe.record).replace(',', ', ')}. "
-        "PET from DICOM was converted to body-weight SUV. A voxel belongs to a lesion if its centre does."
+        "A voxel belongs to a lesion if its centre does."
+        + " Images from DICOM were converted to body-weight SUV."
+        * suv
     )
 
 
@@ -58,6 +68,7 @@ def _changes(report: Report, results: Results, table: pd.DataFrame, names: list[
     deltas, alone = changes(table, names)
     first = table.drop_duplicates("id").set_index("id")
     carried = {name: deltas["id"].map(first[name]) for name in ("patient", "synthetic", "extraction") if name in table}
+    carried["extraction"] = carried["extraction"].map(lambda cell: as_cell(of_delta(json.loads(cell))))
     write_table(deltas.assign(**carried), results.path("delta.csv"))
     report.text(f"delta.csv has (post − pre) / |pre| for {len(deltas)} lesions. Where pre is zero, it has no value.")
     if alone:

@@ -8,19 +8,21 @@ from lungstrata.features.cases import Request
 from lungstrata.features.comparison import order_timepoints
 from lungstrata.io.cohort import parse_role, read_rows, resolve
 from lungstrata.io.extraction import LABEL_COLUMNS
+from lungstrata.io.paths import is_table
 from lungstrata.io.tables import column_key, column_names, is_missing
+from lungstrata.radiomics.settings import PRESET_MODALITIES
 
 
-def read_requests(path: Path, columns: Mapping[str, str]) -> tuple[list[Request], list[tuple[str, str]]]:
-    """A request a row, sorted; and the id and fault of each row that is unusable.
+def read_requests(
+    path: Path, columns: Mapping[str, str], preset: str | None
+) -> tuple[list[Request], list[tuple[Request, str]]]:
+    """A request a row, sorted; and each that is unusable, with its fault.
 
-    An id may have several rows: for other lesions, readers or time points. The image's column is ``ct``; in a table
-    without one, ``image`` or ``pet``.
+    An id may have several rows: for other lesions, readers or time points.
     """
-    if path.is_dir() or (path.is_file() and path.suffix.lower() not in (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")):
+    if path.exists() and not is_table(path):
         raise InputError(f"{path}: no mask was given for it; add --mask, or give a table with id, ct and mask")
-    present = set(map(column_key, column_names(path)))
-    image = next((name for name in ("ct", "image", "pet") if name in present), "ct")
+    image = columns.get("ct") or _image_column(path, preset)
     table, source = read_rows(path, {"ct": image, **columns}, ["id", "ct", "mask"])
     if table.empty:
         raise InputError(f"{path}: there are no cases in it; give a table with rows")
@@ -34,14 +36,28 @@ def read_requests(path: Path, columns: Mapping[str, str]) -> tuple[list[Request]
     requests: dict[str, Request] = {}
     unusable = []
     for row, given in cells.iterrows():
-        if empty := [name for name in ("ct", "mask") if not given[name]]:
-            unusable.append((table["id"][row], f"the {empty[0]} cell is empty"))
-            continue
         own = {name: values.get(row) for name, values in labels.items() if len(values)}
         segments = (given["segment"],) if given.get("segment") else ()
         request = Request(table["id"][row], resolve(path, given["ct"]), resolve(path, given["mask"]), segments, own)
-        if requests.setdefault(repr(request), request) is not request:
+        if not (given["ct"] and given["mask"]):
+            unusable.append((request, f"the {'mask' if given['ct'] else image} cell is empty"))
+        elif requests.setdefault(repr(request), request) is not request:
             raise InputError(f"{path}, row {row}: it repeats an earlier row; delete one")
-    return sorted(requests.values(), key=lambda request: (request.id, repr(request.labels), repr(request))), sorted(
-        unusable
-    )
+    return sorted(requests.values(), key=lambda each: (each.id, repr(each.labels), repr(each))), unusable
+
+
+def _image_column(path: Path, preset: str | None) -> str:
+    """``ct`` or ``pet``, whichever the preset is for; or ``image``."""
+    present = {"ct", "pet", "image"} & set(map(column_key, column_names(path)))
+    fitting = {"CT": "ct", "PT": "pet"}[PRESET_MODALITIES[preset]] if preset else None
+    if fitting in present:
+        return str(fitting)
+    if len(present) > 1:
+        raise InputError(
+            f"{path}: it has the columns {' and '.join(sorted(present))}; choose one, as in --column ct=pet"
+        )
+    if present == {"pet"} and preset:
+        raise InputError(
+            f"{path}: its images are PET, and the preset {preset} is not for that; choose --preset ctc-pet"
+        )
+    return next(iter(present), "ct")

@@ -1,7 +1,7 @@
 """``lungstrata features``: from files to a result folder."""
 
 import shutil
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -13,7 +13,6 @@ from lungstrata.errors import InputError
 from lungstrata.features.cases import Request, Row, extract_all
 from lungstrata.features.recipe import Recipe
 from lungstrata.io.csv_output import write_pairs, write_rows
-from lungstrata.io.extraction import as_cell
 from lungstrata.io.paths import safe_name, split_image_name
 from lungstrata.io.results import Results, result_folder
 from lungstrata.progress import Progress, silent
@@ -27,27 +26,33 @@ class Study:
         rows: Those of ``features.csv``.
         names: Its columns that are features.
         excluded: The id and the reason of each case that has no row.
+        pairing: For each row, what tells its lesion from the others of its id, at any time and for any reader.
         previews: A title and a picture of each lesion that was found in its image.
     """
 
     rows: list[dict[str, Any]]
     names: list[str]
     excluded: list[tuple[str, str]]
+    pairing: list[str]
     previews: list[tuple[str, Path]]
 
     @classmethod
-    def of(cls, lesions: Sequence[Row], excluded: list[tuple[str, str]], recipe: Recipe) -> "Study":
+    def of(cls, lesions: Sequence[Row], failed: Sequence[tuple[Request, str]]) -> "Study":
+        excluded = sorted(
+            (title({"id": each.id, "segment": "".join(each.segments), **each.labels}), why) for each, why in failed
+        )
         if not lesions:
             name, reason = excluded[0]
             raise InputError(
-                reason if len(excluded) == 1 else f"all {len(excluded)} cases failed; the first, {name}: {reason}"
+                f"{name}: {reason}"
+                if len(excluded) == 1
+                else f"all {len(excluded)} cases failed; the first, {name}: {reason}"
             )
         names = list(dict.fromkeys(name for lesion in lesions for name in lesion.values))
-        missing, extraction = dict.fromkeys(names, np.nan), {"extraction": as_cell(recipe.record)}
-        rows = [
-            {"id": row.request.id, **row.request.labels, **row.notes, **missing, **row.values, **extraction}
-            for row in lesions
-        ]
+        missing = dict.fromkeys(names, np.nan)
+        rows = [{"id": row.request.id, **row.request.labels, **row.notes, **missing, **row.values} for row in lesions]
+        for row in rows:
+            row["extraction"] = row.pop("extraction")  # a long text, which belongs at the end
         titles = [title(row) for row in rows]
         if repeated := [name for name, count in Counter(map(str.casefold, titles)).items() if count > 1]:
             raise InputError(
@@ -55,13 +60,33 @@ class Study:
                 "reader or timepoint"
             )
         previews = [(name, row.preview) for name, row in zip(titles, lesions, strict=True) if row.preview]
-        return cls(rows, names, excluded, previews)
+        return cls(rows, names, excluded, _pairing(lesions, [request for request, _ in failed]), previews)
 
     def write(self, results: Results) -> None:
         write_rows(self.rows, results.path("features.csv"))
         write_pairs(("id", "reason"), self.excluded, results.path("excluded.csv"))
         for name, picture in self.previews:
             shutil.copy(picture, results.path(f"previews/{safe_name(name.replace(' / ', '_'))}.jpg"))
+
+
+def _pairing(lesions: Sequence[Row], failed: Sequence[Request]) -> list[str]:
+    """Nothing, where an id has one lesion each time; else its label value if that tells them apart, or its name."""
+    cells = defaultdict(list)
+    for request, label in [*((row.request, row.label) for row in lesions), *((request, None) for request in failed)]:
+        cells[request.id, request.labels.get("reader"), request.labels.get("timepoint")].append(label)
+    several = {name for (name, *_), labels in cells.items() if len(labels) > 1}
+    named = {row.request.id for row in lesions if row.label is None}
+    named |= {
+        name for (name, *_), labels in cells.items() if len(set(labels) - {None}) < len(labels) - labels.count(None)
+    }
+    return [
+        ""
+        if row.request.id not in several
+        else row.notes["segment"].casefold()
+        if row.request.id in named
+        else str(row.label)
+        for row in lesions
+    ]
 
 
 def title(row: Mapping[str, Any]) -> str:
@@ -84,9 +109,7 @@ def extract_image(
     settings = {"image": image, "masks": paths, "segments": segments, **asdict(recipe)}
     with result_folder(Path(out), "features", settings, ["features.csv"]) as results:
         rows, failed = extract_all(requests, recipe, results.cache, 1, progress)
-        for request, reason in failed:
-            raise InputError(reason if str(image) in reason or str(request.mask) in reason else f"{image}: {reason}")
-        study = Study.of(rows, [], recipe)
+        study = Study.of(rows, failed)
         study.write(results)
     return study
 
@@ -132,10 +155,9 @@ def measure_cohort(
     """The part of ``extract_cohort`` that other studies begin with: the features, without the report."""
     from lungstrata.features.requests import read_requests
 
-    requests, excluded = read_requests(cohort, columns or {})
+    requests, unusable = read_requests(cohort, columns or {}, recipe.preset)
     requests = [replace(request, segments=request.segments or tuple(segments)) for request in requests]
     rows, failed = extract_all(requests, recipe, results.cache, jobs, progress)
-    excluded += [(title({"id": request.id, **request.labels}), reason) for request, reason in failed]
-    study = Study.of(rows, sorted(excluded), recipe)
+    study = Study.of(rows, failed + unusable)
     study.write(results)
     return study

@@ -8,7 +8,7 @@ import pandas as pd
 
 from lungstrata.errors import InputError
 from lungstrata.io.case import Case
-from lungstrata.io.paths import split_image_name
+from lungstrata.io.paths import is_table, split_image_name
 from lungstrata.io.tables import Source, column_key, is_missing, parse_column, parse_numbers, parse_yes_no, read_table
 
 FILE_COLUMNS = ("ct", "mask", "lungs", "body", "transform", "vertebrae")
@@ -28,7 +28,6 @@ ROLES = (
     "slice_thickness_mm",
 )
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
 _SEXES = {"m": "M", "male": "M", "man": "M", "f": "F", "female": "F", "woman": "F"}
 
 
@@ -63,7 +62,7 @@ def read_cohort(path: Path, columns: Mapping[str, str] | None = None, *, single_
         scans = _scans_in(path)
         if single_scan and (not scans or any(map(_is_dicom, path.iterdir()))):
             scans = [(path.resolve().name, path)]
-    elif path.suffix.lower() in _TABLE_SUFFIXES or not path.exists():
+    elif is_table(path) or not path.exists():
         return _from_table(path, columns or {})
     elif single_scan:
         scans = [(split_image_name(path)[0], path)]
@@ -97,15 +96,18 @@ def _scans_in(folder: Path) -> list[tuple[str, Path]]:
     return scans
 
 
-def read_rows(path: Path, columns: Mapping[str, str], required: Sequence[str]) -> tuple[pd.DataFrame, Source]:
+def read_rows(
+    path: Path, columns: Mapping[str, str], required: Sequence[str], more_roles: Sequence[str] = ()
+) -> tuple[pd.DataFrame, Source]:
     """A table as text, with every column that has one of the ``ROLES`` named after it, and an id in every row."""
-    unknown = set(columns) - set(ROLES)
+    known = (*ROLES, *more_roles)
+    unknown = set(columns) - set(known)
     if unknown:
-        raise InputError(f"there is no column role {min(unknown)!r}; choose from: {', '.join(ROLES)}")
+        raise InputError(f"there is no column role {min(unknown)!r}; choose from: {', '.join(known)}")
     table, source = read_table(path, list(({role: role for role in required} | dict(columns)).values()))
-    roles = {role: role for role in ROLES if role not in columns} | {column_key(n): role for role, n in columns.items()}
+    roles = {role: role for role in known if role not in columns} | {column_key(n): role for role, n in columns.items()}
     # A column that bears the name of a role given to another one is kept, under a name of its own.
-    table = table.rename(columns=lambda n: roles.get(column_key(n), f"{n} (table)" if column_key(n) in ROLES else n))
+    table = table.rename(columns=lambda n: roles.get(column_key(n), f"{n} (table)" if column_key(n) in known else n))
     unnamed = table.index[table["id"] == ""]
     if len(unnamed):
         raise InputError(f"{path}, row {unnamed[0]}: the id is empty; give every row one, or delete the row")

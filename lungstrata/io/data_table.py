@@ -93,6 +93,11 @@ def _extraction(path: Path, table: pd.DataFrame) -> dict[str, Any] | None:
             f"{path}: the column 'extraction' is not as `lungstrata features` wrote it in every row; "
             "extract the features again, or delete the column"
         ) from None
+    if len(axes := {each.get("axes") for each in (first, *others)} - {None}) > 1:
+        raise InputError(
+            f"{path}: its images were stored in different axis orders ({', '.join(sorted(map(str, axes)))}), which "
+            "changes wavelet features; extract them again with --axes LPS"
+        )
     for other in others:
         if describe_difference(first, other):
             raise InputError(f"{path}: its rows were extracted with different settings; extract them all with one")

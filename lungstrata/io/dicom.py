@@ -15,6 +15,7 @@ _TAGS = [
     "SeriesInstanceUID", "ImageType", "Modality", "Rows", "Columns", "NumberOfFrames", "ImagePositionPatient",
     "ImageOrientationPatient", "PixelSpacing", "SliceThickness", "ConvolutionKernel", "Manufacturer",
     "ManufacturerModelName", "PatientSex", "FrameOfReferenceUID", "RescaleSlope", "RescaleIntercept",
+    "ContrastBolusAgent",
 ]  # fmt: skip
 _NOT_SCANS = {"RTDOSE", "RTIMAGE", "SEG", "OT"}
 
@@ -102,5 +103,6 @@ def _acquisition(header: pydicom.Dataset) -> dict[str, str | float]:
         "kernel": text("ConvolutionKernel"),
         "slice_thickness_mm": float(header.get("SliceThickness") or 0),
         "sex": text("PatientSex"),
+        "contrast": text("ContrastBolusAgent").strip().casefold() not in ("", "no", "none", "0"),
     }
     return {name: value for name, value in fields.items() if value}

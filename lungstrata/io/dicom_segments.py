@@ -34,9 +34,10 @@ _DAMAGE = (
 
 
 def read_dicom_segments(path: Path, scan: Scan) -> _Named:
-    files = [
-        file for file in (sorted(path.rglob("*")) if path.is_dir() else [path]) if file.is_file() and is_dicom(file)
-    ]
+    # Planning systems write RTSTRUCTs without DICOM's preamble. Those are read if they are named, or end in .dcm.
+    files = sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
+    files = [file for file in files if file == path or file.suffix.lower() == ".dcm" or is_dicom(file)]
+    files = [file for file in files if file == path or not file.name.startswith("._")]
     files = [file for file in files if _guarded(file, _modality, file) in ("RTSTRUCT", "SEG")]
     if len(files) != 1:
         found = f"it holds {len(files)} RTSTRUCT or SEG files" if files else "not a mask"
@@ -58,11 +59,11 @@ def _guarded(path: Path, work: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def _modality(file: Path) -> str:
-    return pydicom.dcmread(file, stop_before_pixels=True, specific_tags=["Modality"]).get("Modality", "")
+    return pydicom.dcmread(file, stop_before_pixels=True, specific_tags=["Modality"], force=True).get("Modality", "")
 
 
 def _segments(file: Path, scan: Scan) -> _Named:
-    dataset = pydicom.dcmread(file)
+    dataset = pydicom.dcmread(file, force=True)
     if dataset.Modality == "SEG":
         frame = dataset.get("FrameOfReferenceUID")
         segments = [segment for segment in dataset.SegmentSequence if segment.SegmentNumber > 0]
@@ -89,9 +90,9 @@ def _from_contours(roi: pydicom.Dataset, contours: list[pydicom.Dataset], scan: 
     _require_frame(roi.get("ReferencedFrameOfReferenceUID"), scan)
     polygons = []
     for contour in contours:
-        if contour.ContourGeometricType in ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR"):
-            # As raw text, since pydicom would make an object of every number.
-            numbers = np.array(contour.get_item("ContourData").value.rstrip(b" \0").split(b"\\"), float)
+        text = contour.get_item("ContourData").value  # raw, since pydicom would make an object of every number
+        if text and contour.ContourGeometricType in ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR"):
+            numbers = np.array(text.rstrip(b" \0").split(b"\\"), float)
             polygons.append(numbers.reshape(-1, 3))
     return fill_contours(polygons, affine_of(scan.image))
 
@@ -112,10 +113,11 @@ def _from_frames(dataset: pydicom.Dataset, number: int, frame: str | None, scan:
     if not indices:
         return sitk.Image(1, 1, 1, sitk.sitkUInt8)
     half = dataset.get("MaximumFractionalValue", 1) / 2
-    planes = [
-        pixels == number if label_map else pixels >= half
-        for pixels in pydicom.pixels.iter_pixels(dataset, indices=indices)
-    ]
+    if dataset.Rows * dataset.Columns % 8:  # pydicom cannot pick out frames of bits that start within a byte
+        frames = iter(dataset.pixel_array.reshape(-1, dataset.Rows, dataset.Columns)[indices])
+    else:
+        frames = pydicom.pixels.iter_pixels(dataset, indices=indices)
+    planes = [pixels == number if label_map else pixels >= half for pixels in frames]
     across, down = np.reshape(field(indices[0], "PlaneOrientationSequence").ImageOrientationPatient, (2, 3)).astype(
         float
     )

@@ -1,6 +1,7 @@
 """The record of how features were extracted, which travels in every row of a feature table and in every model.
 
-A record is a PyRadiomics parameter file as JSON.
+A record is a PyRadiomics parameter file as JSON. Where features depend on how an image is stored, ``axes`` says how it
+was. Only the standard library is imported.
 """
 
 import json
@@ -18,8 +19,19 @@ def as_cell(record: Mapping[str, Any]) -> str:
     return json.dumps(record, separators=(",", ":"))
 
 
+def of_delta(record: Mapping[str, Any]) -> dict[str, Any]:
+    """Changes have the names of the features that they are changes of."""
+    return {**record, "delta": True}
+
+
 def describe_difference(saved: Mapping[str, Any], given: Mapping[str, Any]) -> str | None:
     """The first setting that would give a feature of one name two values. Which features were chosen is no matter."""
+    if bool(saved.get("delta")) != bool(given.get("delta")):
+        return "the model takes {}, and these are {}".format(
+            *("changes" if each.get("delta") else "features of one scan" for each in (saved, given))
+        )
+    if saved.get("axes") and given.get("axes") not in (None, saved["axes"]):
+        return f"the features were made with --axes {given['axes']}, and the model's with {saved['axes']}"
     ours, theirs = saved.get("setting", {}), given.get("setting", {})
     for name in sorted({*ours, *theirs}):
         if ours.get(name) != theirs.get(name):

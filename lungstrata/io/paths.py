@@ -6,6 +6,7 @@ from pathlib import Path
 
 IMAGE_SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd", ".hdr")
 
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".csv.gz")
 _PLAIN_NAME = re.compile(r"(?!(?i:con|prn|aux|nul|com\d|lpt\d)(\.|$))[A-Za-z0-9][A-Za-z0-9_.-]{0,59}(?<!\.)")
 
 
@@ -13,6 +14,10 @@ def split_image_name(path: Path) -> tuple[str, str]:
     """A file's name without its image suffix, and that suffix in lower case (empty if it is no image's)."""
     suffix = next((suffix for suffix in IMAGE_SUFFIXES if path.name.lower().endswith(suffix)), "")
     return path.name[: len(path.name) - len(suffix)], suffix
+
+
+def is_table(path: Path) -> bool:
+    return path.name.lower().endswith(_TABLE_SUFFIXES) and not path.is_dir()
 
 
 def safe_name(text: str) -> str:

@@ -65,6 +65,10 @@ def _fill(polygon: np.ndarray, shape: np.ndarray) -> np.ndarray:
     return np.logical_xor.accumulate(crossings, axis=1)[:-1, :-1]
 
 
+def _whole(numbers: np.ndarray, least: float = -np.inf) -> bool:
+    return bool(np.all((np.abs(numbers - np.rint(numbers)) < 0.1) & (np.rint(numbers) >= least)))
+
+
 def stack_planes(
     planes: Iterable[np.ndarray],
     corners_mm: np.ndarray,
@@ -75,25 +79,26 @@ def stack_planes(
 ) -> sitk.Image:
     """Stack planes of one shape, given each one's first pixel in LPS and the steps to the next row and column.
 
-    Planes that lie on the image's slices, give or take rounding, become those slices. Planes that lie elsewhere, or on
-    every second slice or fewer, were drawn on another scan and keep their own spacing. Planes at one place are
-    combined so that what two cover is a hole.
+    Planes that lie on the image's slices, give or take rounding, become those slices. Planes that lie elsewhere, or
+    evenly on every second slice or fewer, were drawn on another scan and keep their own spacing. Planes at one place
+    are combined so that what two cover is a hole.
     """
     normal = np.cross(across_mm, down_mm)
     normal /= np.linalg.norm(normal)
     heights_mm = corners_mm @ normal
     gaps_mm = np.diff(np.sort(heights_mm))
-    gap_mm = stated_step_mm or gaps_mm[gaps_mm > _SAME_PLANE_MM].min(initial=np.inf)
-    slice_mm = np.abs(normal @ image_grid[:3, :3]).max()
-    first_mm = image_grid[:3, 3] @ normal
+    gaps_mm = gaps_mm[gaps_mm > _SAME_PLANE_MM]
+    slice_mm, first_mm = np.abs(normal @ image_grid[:3, :3]).max(), image_grid[:3, 3] @ normal
     slices = (heights_mm - first_mm) / slice_mm
-    on_slices = np.abs(slices - np.rint(slices)).max() < 0.1
-    coarser = 1.5 * slice_mm < gap_mm < _THICKEST_SLICE_MM
-    if on_slices and not coarser:
+    if stated_step_mm and _whole(gaps_mm / stated_step_mm, least=1):
+        own_mm, trusted = stated_step_mm, True
+    else:
+        own_mm, trusted = gaps_mm.min(initial=np.inf), len(gaps_mm) > 1 and np.ptp(gaps_mm) < 0.2 * slice_mm
+    if _whole(slices) and not (trusted and 1.5 * slice_mm < own_mm < _THICKEST_SLICE_MM):
         step_mm, first_mm = slice_mm, first_mm + np.rint(slices.min()) * slice_mm
-    elif gap_mm < _THICKEST_SLICE_MM:
-        steps = np.rint(gaps_mm / gap_mm).sum()
-        step_mm, first_mm = np.ptp(heights_mm) / steps if steps else gap_mm, heights_mm.min()
+    elif own_mm < _THICKEST_SLICE_MM:
+        step_mm = gaps_mm.sum() / np.rint(gaps_mm / own_mm).sum() if len(gaps_mm) else own_mm
+        first_mm = heights_mm.min()
     else:
         step_mm, first_mm = slice_mm, heights_mm.min()
     places = (heights_mm - first_mm) / step_mm

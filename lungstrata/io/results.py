@@ -87,6 +87,8 @@ def result_folder(
 
         versions = {"lungstrata": lungstrata.__version__, "python": platform.python_version()}
         versions |= {name: metadata.version(name) for name in _LIBRARIES}
+        if settings.get("engine") == "pyradiomics":
+            versions["pyradiomics"] = metadata.version("pyradiomics")
         write_json({"command": command, "settings": settings, "versions": versions}, results.path("run.json"))
         _publish(results, command, record)
 

@@ -40,22 +40,38 @@ def read_segments(path: Path, scan: Scan) -> Segments:
     return segments
 
 
-def choose(segments: Segments, names: Sequence[str], path: Path, label: int | None = None) -> Segments:
+def choose(
+    segments: Segments, names: Sequence[str], path: Path, label: int | None = None, *, single: bool = False
+) -> Segments:
     """The segments with these names, in any letter case where that leaves no doubt, or with these label values.
 
-    Without names: the ``label``, if one is given and the segments have values; or else all.
+    Without names: the ``label``, if one is given and the mask is a plain label map; or else all.
     """
-    if label and not names and any(isinstance(make, _Label) for make in segments.values()):
+    if label and not names and any(map(label_of, segments.values())):
         names = [str(label)]
     chosen = {}
     for name in names:
         matches = [name] if name in segments else [own for own in segments if own.casefold() == name.strip().casefold()]
         if not matches and name.isdecimal():
-            matches = [own for own in segments if getattr(segments[own], "label", None) == int(name)]
+            matches = [own for own in segments if label_of(segments[own]) == int(name)]
         if len(matches) != 1:
             raise InputError(f"{path}: no one segment is named {name!r}; choose from: {', '.join(list(segments)[:40])}")
         chosen[matches[0]] = segments[matches[0]]
+    if single and len(chosen or segments) > 1:
+        listed = ", ".join(list(segments)[:40])
+        raise InputError(f"{path}: it has several segments ({listed}); choose one with --segment, or a segment column")
     return chosen or segments
+
+
+def read_one_segment(path: Path, scan: Scan, name: str | None) -> tuple[str, sitk.Image]:
+    """The name and mask of the segment so named, or of the only one."""
+    ((name, make),) = choose(read_segments(path, scan), [name] if name else [], path, single=True).items()
+    return name, make()
+
+
+def label_of(make: Callable[[], sitk.Image]) -> int | None:
+    """A segment's value, if it is from a plain label map."""
+    return make.label if isinstance(make, _Label) else None
 
 
 class _Label:
@@ -75,7 +91,10 @@ def _from_image(path: Path) -> Iterable[tuple[str, Callable[[], sitk.Image]]]:
     numbers = sorted(int(match[1]) for key in fields if (match := re.fullmatch(r"Segment(\d+)_Name", key)))
     for number in numbers:  # before version 4.11, Slicer gave each segment a layer of its own
         layer, label = fields.get(f"Segment{number}_Layer", number), fields.get(f"Segment{number}_LabelValue", 1)
-        yield fields[f"Segment{number}_Name"].strip(), _Label(image, int(layer), int(label))
+        yield (
+            fields[f"Segment{number}_Name"].strip(),
+            _Label(image, int(layer), int(label)).__call__,
+        )  # known by its name alone
     if numbers:
         return
     if image.GetNumberOfComponentsPerPixel() > 1:

@@ -116,7 +116,9 @@ def _per_activity(headers: Sequence[Dataset]) -> np.ndarray:
         elapsed_s = np.array([clock.of(header, "Acquisition") + clock.into_frame_s(header) for header in headers])
     else:
         raise InputError(f"{_name('DecayCorrection')} is {correction}, not START, ADMIN or NONE; correct it")
-    if elapsed_s.min() < -600 or elapsed_s.max() > 4 * clock.half_life_s + 600:
+    # Only a dynamic series starts with the injection. In any other, equal times are ones that were never entered.
+    earliest_s = -600 if "DYNAMIC" in (first.get("SeriesType") or ()) else 60
+    if elapsed_s.min() < earliest_s or elapsed_s.max() > 4 * clock.half_life_s + 600:
         raise InputError(
             f"{_name(clock.source)} puts the scan {elapsed_s[0] / 60:.0f} min after the injection, with a half-life "
             f"of {clock.half_life_s / 60:.0f} min; correct the times, or give SUV"

@@ -80,7 +80,12 @@ def _readings(path: Path) -> dict[str, list[list[str]]]:
             }
     except (ValueError, csv.Error, zipfile.BadZipFile, gzip.BadGzipFile, EOFError, KeyError):
         raise InputError(f"{path}: the table cannot be read; save it as 'CSV UTF-8' or as .xlsx") from None
-    return {name: [[cell.strip() for cell in row] for row in rows] for name, rows in readings.items()}
+    return {name: [list(map(_plain, row)) for row in rows] for name, rows in readings.items()}
+
+
+def _plain(cell: str) -> str:
+    """Without the apostrophe by which our own tables keep a spreadsheet from running it."""
+    return cell[1:].strip() if cell.startswith(("'=", "'+", "'-", "'@")) else cell.strip()
 
 
 def _frame(path: Path, rows: list[list[str]], header_row: int) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from lungstrata.radiomics.intensity import Describer
 from lungstrata.radiomics.laplacian import KERNEL_TYPES, laplacian
 from lungstrata.radiomics.lesion import Lesion, Unmeasurable, locate
 from lungstrata.radiomics.names import FEATURES
-from lungstrata.radiomics.prepare import regrid, require_extent, resegment
+from lungstrata.radiomics.prepare import outline_of, regrid, require_extent, resegment
 from lungstrata.radiomics.settings import Parameters, Settings, preset_settings
 from lungstrata.radiomics.shape import shape
 from lungstrata.radiomics.wavelet import wavelet_bands
@@ -78,12 +78,13 @@ def _extract(image: sitk.Image, mask: sitk.Image, settings: Settings, label: int
         if lesion.resampled and not options["correctMask"]:
             raise InputError("the mask has another grid than the image, and correctMask is false; remove that setting")
         require_extent(lesion, options)
-        image, outline = regrid(image, lesion, options)
+        image, whole = regrid(image, lesion, options)
         voxels, spacing_mm = sitk.GetArrayViewFromImage(image), np.array(image.GetSpacing()[::-1])
-        lesion = resegment(voxels, outline, options)
+        lesion = resegment(voxels, whole, options)
         features.voxels = int(np.count_nonzero(lesion.inside))
         require_extent(lesion, options)
-        values = _measure(voxels, spacing_mm, lesion, lesion if options["resegmentShape"] else outline, settings)
+        outline = lesion.inside if options["resegmentShape"] else outline_of(whole, lesion)
+        values = _measure(voxels, spacing_mm, lesion, outline, settings)
     except Unmeasurable as reason:
         features.reason = str(reason)
         return features
@@ -96,18 +97,14 @@ def _extract(image: sitk.Image, mask: sitk.Image, settings: Settings, label: int
 
 
 def _measure(
-    voxels: np.ndarray, spacing_mm: np.ndarray, lesion: Lesion, outline: Lesion, settings: Settings
+    voxels: np.ndarray, spacing_mm: np.ndarray, lesion: Lesion, outline: np.ndarray, settings: Settings
 ) -> np.ndarray:
     """The values of ``settings.names``."""
     original = voxels[lesion.box][lesion.inside]
     if settings.needs_bins and np.isfinite(original).all():
         require_fitting_width(original, settings.images.get("original", settings.options))
     classes = dict(settings.classes)
-    form = (
-        _chosen({"shape": shape(outline.inside, spacing_mm)}, {"shape": classes.pop("shape")})
-        if "shape" in classes
-        else []
-    )
+    form = _chosen({"shape": shape(outline, spacing_mm)}, {"shape": classes.pop("shape")}) if "shape" in classes else []
     table = np.full((len(settings.images), sum(map(len, classes.values()))), np.nan)
     if classes:
         describer, rows = Describer(lesion.inside, spacing_mm, settings), list(settings.images)
@@ -137,9 +134,9 @@ def _too_small(voxels: np.ndarray, spacing_mm: np.ndarray, sigma_mm: float) -> b
 
 
 def filtered_image(image: sitk.Image, mask: sitk.Image, feature: str, settings: Settings) -> sitk.Image:
-    """The image that a feature was computed on, in the box around the lesion and NaN outside the lesion."""
+    """The image that a feature is computed on: the box around a mask's one lesion, with NaN outside the lesion."""
     try:
-        image, lesion = regrid(image, locate(image, mask, settings.options["label"]), settings.options)
+        image, lesion = regrid(image, locate(image, mask), settings.options)
     except Unmeasurable as reason:
         raise InputError(f"{reason}; correct the mask") from None
     voxels, spacing_mm = sitk.GetArrayViewFromImage(image), np.array(image.GetSpacing()[::-1])

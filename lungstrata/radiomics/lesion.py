@@ -74,6 +74,13 @@ def locate(image: sitk.Image, mask: sitk.Image, label: int | None = None) -> Les
     on_grid = np.abs(reached - apply_affine(whole_steps, corners)).max() < _SAME_PLACE_VOXELS
     on_grid &= np.abs(whole_steps[:3, :3]).sum() == 3
 
+    unplaced = mask.GetSpacing() == (1, 1, 1) and not any(mask.GetOrigin()) and mask.GetSize() == image.GetSize()
+    if unplaced and not np.allclose(affine_of(mask), affine_of(image), atol=1e-3):
+        raise InputError(
+            "the mask has the image's size, but 1 mm voxels at the origin, as if it had lost its header; "
+            "save it with the image's geometry"
+        )
+
     first, last = np.ceil(reached.min(axis=0)).astype(int), np.floor(reached.max(axis=0)).astype(int)
     if (first < 0).any() or (last >= shape).any():
         centres = apply_affine(to_image, np.argwhere(inside))

@@ -71,6 +71,12 @@ def resegment(voxels: np.ndarray, lesion: Lesion, options: Mapping[str, Any]) ->
     return Lesion.within(lesion.box, inside, lesion.resampled, "no voxel of the lesion is within resegmentRange")
 
 
+def outline_of(whole: Lesion, resegmented: Lesion) -> np.ndarray:
+    """What PyRadiomics takes the shape of: the whole lesion, but only within the box of the resegmented one."""
+    pairs = zip(resegmented.box, whole.box, strict=True)
+    return whole.inside[tuple(slice(own.start - outer.start, own.stop - outer.start) for own, outer in pairs)]
+
+
 def require_extent(lesion: Lesion, options: Mapping[str, Any]) -> None:
     dimensions = sum(size > 1 for size in lesion.inside.shape)
     if dimensions < options["minimumROIDimensions"]:

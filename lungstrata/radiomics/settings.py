@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import difflib
 import functools
-import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -35,8 +34,8 @@ INTERPOLATORS = (
 )  # fmt: skip
 
 
-def _number(low: float = -math.inf, high: float = math.inf, kinds: tuple[type, ...] = (int, float)) -> Callable:
-    return lambda value: type(value) in kinds and math.isfinite(value) and low <= value <= high
+def _number(low: float = -1e12, high: float = 1e12, kinds: tuple[type, ...] = (int, float)) -> Callable:
+    return lambda value: type(value) in kinds and low <= value <= high
 
 
 def _numbers(lengths: Collection[int], each: Callable) -> Callable:
@@ -44,7 +43,7 @@ def _numbers(lengths: Collection[int], each: Callable) -> Callable:
 
 
 _FLAG = (lambda value: isinstance(value, bool)), "true or false"
-_WHOLE = _number(0, kinds=(int,)), "a whole number, 0 or more"
+_WHOLE = _number(0, 1e9, (int,)), "a whole number, 0 or more"
 
 # Each setting that we have: its default, a test of its value, and what that test wants.
 _SETTINGS: dict[str, tuple[Any, Callable[[Any], bool], str]] = {

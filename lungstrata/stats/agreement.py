@@ -12,7 +12,7 @@ def icc(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """
     whole = np.isfinite(values).all(axis=1, keepdims=True)
     n, k = whole.sum(axis=(0, 1)), values.shape[1]
-    with np.errstate(invalid="ignore", divide="ignore"):
+    with np.errstate(all="ignore"):
         shifted = np.where(whole, values - np.take_along_axis(values[:, :1], whole.argmax(axis=0)[None], 0), 0)
         centred = whole * (shifted - shifted.sum(axis=(0, 1)) / (n * k))
         subjects, readers = centred.mean(axis=1, keepdims=True), centred.sum(axis=0) / n
