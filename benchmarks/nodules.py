@@ -25,6 +25,7 @@ from lungstrata.io.case import Case
 from lungstrata.io.images import read_volume
 from lungstrata.volume import Volume, bounding_box
 
+CHESTS = ("LIDC-IDRI-0001", "LIDC-IDRI-0002")
 HELD_OUT = range(1000, 1180)
 """Seeds under 1000 are for development."""
 
@@ -66,7 +67,7 @@ def planted(seed: int) -> Example:
     random = np.random.default_rng(seed)
     kind, site = ("pure", "part-solid", "solid")[seed % 3], ("free", "vessel", "pleura")[seed // 3 % 3]
     scan = ("native", "noisy", "5 mm", "emphysema", "dependent")[seed // 9 % 5]
-    whole, whole_lungs, sites = chest(f"LIDC-IDRI-000{1 + seed % 2}")
+    whole, whole_lungs, sites = chest(CHESTS[seed % 2])
     while True:
         centre = whole.to_world(sites[random.integers(len(sites))])
         box = reach_box(whole, centre)
@@ -149,6 +150,25 @@ def trials(examples: Iterator[Example], count: int) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
+def refusals() -> None:
+    """Clicks that should find nothing."""
+    random, refused = np.random.default_rng(HELD_OUT[0]), []
+    for name in CHESTS:
+        ct, lungs, sites = chest(name)
+        coarse = np.s_[::2, ::3, ::3]
+        depth = ndimage.distance_transform_edt(~lungs[coarse], ct.spacing_mm * [2, 3, 3])
+        wall = np.argwhere((depth > 4) & (depth < 20) & (ct.array[coarse] > -200)) * [2, 3, 3]
+        for place, voxels in {"lung under -750 HU": sites[ct.array[tuple(sites.T)] < -750], "wall": wall}.items():
+            for point in ct.to_world(random.choice(voxels, 75)):
+                try:
+                    segment_nodule(ct, point)
+                except InputError:
+                    refused.append((place, True))
+                else:
+                    refused.append((place, False))
+    print(pd.DataFrame(refused, columns=["place", "refused"]).groupby("place")["refused"].agg(["sum", "size"]))
+
+
 def show(title: str, table: pd.DataFrame, groups: list[str]) -> None:
     table = table.assign(all="all", poor=table["dice"] < 0.5)
     columns = {
@@ -177,6 +197,7 @@ def main() -> None:
         print("\n5 mm slices" if name else "\nOther slices", pd.crosstab(part["kind"], part["attenuation"]), sep="\n")
     cores = table.query("kind == 'part-solid' and attenuation == 'part-solid'")
     print(f"Median error of the solid diameter: {(cores['solid_mm'] - cores['core_mm']).abs().median():.1f} mm")
+    refusals()
 
 
 if __name__ == "__main__":

@@ -79,6 +79,8 @@ def cautions(nodule: Measures, *, slice_thickness_mm: float | None = None, contr
         "The scan is contrast-enhanced; the model is for scans without contrast.": contrast,
         f"{nodule.dense_share:.0%} of the nodule is dense, but thin or joined to a vessel, so it was not counted as"
         " solid. Check this on the scan.": nodule.attenuation is Attenuation.PURE and nodule.dense_share >= 0.1,
+        f"{nodule.contact_share:.0%} of the mask's border lies against dense tissue, where the scan shows no edge."
+        " Check that the mask holds the whole lesion and no chest wall.": nodule.contact_share >= 0.3,
         "The nodule touches the edge of the scan, so it may be larger than measured.": nodule.cut_off,
         f"The mask has {nodule.pieces} separate pieces; the axes are those of the largest.": nodule.pieces > 1,
     }

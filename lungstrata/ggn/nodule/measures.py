@@ -41,6 +41,7 @@ class Measures:
         solid_axis: The longest axial line across the largest piece of the solid part, if there is one.
         solid_hu: The threshold of the solid part.
         dense_share: How much of the nodule reaches that threshold, vessels and specks included.
+        contact_share: How much of the 2 mm or so round the mask reaches it.
         slice_mm: The distance between slices.
         pieces: How many separate pieces the mask has. The axes are those of the largest; all else is of the whole.
         cut_off: Whether the mask touches the edge of the CT.
@@ -55,6 +56,7 @@ class Measures:
     solid_axis: Axis | None
     solid_hu: float
     dense_share: float
+    contact_share: float
     slice_mm: float
     pieces: int
     cut_off: bool
@@ -106,6 +108,11 @@ def measure_nodule(ct: Volume, mask: Volume, *, solid_hu: float = SOLID_HU) -> M
     ct, inside = _surroundings(ct, mask)
     if not np.isfinite(ct.array).all():
         raise InputError("the CT has voxels without a value (NaN or infinite) at the nodule; use the original scan")
+    if (lowest := ct.array.min()) > -400:
+        raise InputError(
+            f"there is no lung round the mask: the lowest value is {lowest:g}. Check that the mask is of a lung nodule,"
+            " and that the CT is in Hounsfield units"
+        )
     spacing = ct.spacing_mm.round(4)
     dense = solid.dense_voxels(ct.array, spacing, solid_hu)
     tight = bounding_box(inside)
@@ -114,6 +121,7 @@ def measure_nodule(ct: Volume, mask: Volume, *, solid_hu: float = SOLID_HU) -> M
     else:
         core = solid.solid_part(dense, inside, spacing)
         attenuation = Attenuation.PART_SOLID if core.any() else Attenuation.PURE
+    shell = ndimage.maximum_filter(inside, 2 * np.maximum(np.rint(2 / spacing).astype(int), 1) + 1) & ~inside
     main, pieces = _largest_piece(inside)
     long_axis, short_axis = largest_section_axes(ct.with_array(main))
     return Measures(
@@ -126,6 +134,7 @@ def measure_nodule(ct: Volume, mask: Volume, *, solid_hu: float = SOLID_HU) -> M
         solid_axis=longest_axis(ct.with_array(_largest_piece(core)[0])) if core.any() else None,
         solid_hu=solid_hu,
         dense_share=float(dense[inside].mean()),
+        contact_share=float(dense[shell].mean()) if shell.any() else 0.0,
         slice_mm=float(spacing[0]),
         pieces=pieces,
         cut_off=any(axis.start == 0 or axis.stop == size for axis, size in zip(tight, inside.shape, strict=True)),

@@ -16,7 +16,7 @@ STEP_MM = 0.5
 DENSE_HU = -350
 """Above this lie vessels, the chest wall and solid nodules."""
 
-_FIRST_LENGTH_MM = 22
+_FIRST_LENGTH_MM = 22.0
 _LONGEST_MM = 32
 _WALL_MM = 3
 """A ray that is dense for this long at its far end has entered the chest wall, the mediastinum or a large vessel."""
@@ -86,7 +86,7 @@ def grow(
 
     Each pass starts from the centroid of the last, so the result depends little on the point.
     """
-    centre, length, expected = point_mm, float(_FIRST_LENGTH_MM), None
+    centre, length, expected = point_mm, _FIRST_LENGTH_MM, None
     for _ in range(_PASSES):
         outline = _trace(Rays.cast(voxels, spacing_mm, centre, length + _WALL_MM), lung_hu, rise_hu, expected)
         if outline is None:
@@ -126,7 +126,11 @@ def _local_level(hu: np.ndarray, free: np.ndarray) -> np.ndarray:
 def _trace(
     rays: Rays, lung_hu: np.ndarray | float, rise_hu: np.ndarray | float, expected_mm: np.ndarray | None
 ) -> Outline | None:
-    """End each ray where it falls below ``lung_hu + rise_hu``, as far as its neighbours agree."""
+    """End each ray where it falls below ``lung_hu + rise_hu``, as far as its neighbours agree.
+
+    The inner part of the expected shape counts as nodule whatever it holds, and to pass that shape costs ever more.
+    Rays that find no lung end at the wall if they see it begin, and no sooner than the convex hull of the others.
+    """
     distance = rays.distance_mm
     dense_mm = np.cumprod(rays.hu[:, ::-1] > DENSE_HU, axis=1).sum(axis=1) * STEP_MM
     wall_mm = np.where(dense_mm >= _WALL_MM, len(distance) * STEP_MM - dense_mm - _PLEURA_MM, np.inf)
@@ -146,7 +150,7 @@ def _trace(
 
     endless = radii > distance[-1] - _WALL_MM
     free = ~endless & (wall_mm > radii + 1)
-    if free.mean() < 0.1 or np.median(radii[free]) < STEP_MM:
+    if free.mean() < 0.1 or np.percentile(radii[free], 85) < STEP_MM:
         return None
     hull = star.convex_hull(np.minimum(radii, 1.5 * np.median(radii[free]) + 2), free)
     at_wall = np.maximum(np.minimum(radii, wall_mm) + _PLEURA_MM / 2, hull)

@@ -14,6 +14,7 @@ REACH_MM = 45.0
 _RISES_HU = (45, 70, 105, 160, 240, 350, 480)
 """The thresholds tried, above the lung's level: from the border of faint ground glass to that of solid tissue."""
 _BLUR_MM = 0.42
+"""Against noise, as a standard deviation."""
 
 
 def reach_box(ct: Volume, point_mm: np.typing.ArrayLike) -> Box:
@@ -27,7 +28,7 @@ def reach_box(ct: Volume, point_mm: np.typing.ArrayLike) -> Box:
             "the point lies outside the image. Check that it belongs to this scan, and that its first two"
             " coordinates have the right signs: they differ between RAS and LPS"
         )
-    reach = REACH_MM / ct.spacing_mm - 1e-3
+    reach = np.maximum(REACH_MM / ct.spacing_mm - 1e-3, 1)
     low, high = np.ceil(index - reach).clip(0), np.minimum(np.floor(index + reach) + 1, shape)
     return tuple(slice(int(start), int(stop)) for start, stop in zip(low, high, strict=True))
 
@@ -48,9 +49,8 @@ def segment_nodule(ct: Volume, point_mm: np.typing.ArrayLike) -> Volume:
     around = Rays.cast(voxels, spacing, point, 40)
     lung_hu = _lung_level(around)
     grown = (grow(voxels, spacing, point, lung_hu, rise) for rise in _RISES_HU)
-    outlines = [outline for outline in grown if outline and _holds(outline, point, 1.5)]
-    for outline in map(settle, sorted(outlines, key=lambda outline: -_merit(outline, lung_hu))):
-        if _is_nodule(outline, point):
+    for outline in map(settle, sorted(filter(None, grown), key=lambda outline: -_merit(outline, lung_hu))):
+        if _holds(outline, point) and _is_nodule(outline):
             return _fill(ct, voxels, spacing, outline)
     raise _no_nodule(around)
 
@@ -78,15 +78,20 @@ def _no_nodule(rays: Rays) -> InputError:
     )
 
 
-def _holds(outline: Outline, point_mm: np.ndarray, slack_mm: float) -> bool:
+def _holds(outline: Outline, point_mm: np.ndarray) -> bool:
+    """Whether it is what was pointed at.
+
+    Some speck of a vessel lies near any point in the lung, so the smaller the find, the better it must be hit.
+    """
     offset = point_mm - outline.rays.centre_mm
+    slack_mm = np.interp(star.sphere_radius(outline.radii_mm), (2.5, 6, 12), (-0.3, 1.5, 4))
     return np.linalg.norm(offset) <= outline.radii_mm[(star.DIRECTIONS @ offset).argmax()] + slack_mm
 
 
 def _merit(outline: Outline, lung_hu: float) -> float:
     """High for a large, smooth outline that has an edge nearly all round, and plain lung beyond it.
 
-    That last term makes the faint edge of ground glass win over the strong edge of a core or vessel within it.
+    Haze beyond it weighs most, so that the faint edge of ground glass wins over the strong one of a core within.
     """
     inside, outside = (
         np.log(np.maximum(hu[outline.free] - lung_hu, 0) + 100) for hu in (outline.inside_hu(1), outline.outside_hu())
@@ -97,14 +102,14 @@ def _merit(outline: Outline, lung_hu: float) -> float:
     return float(np.log(edge) - 3 * haze + 0.6 * np.log(radius) - 4 * roughness + outline.free.mean())
 
 
-def _is_nodule(outline: Outline, point_mm: np.ndarray) -> bool:
-    """Whether it stands out from the lung, is no mere bulge of the wall, and is what was pointed at."""
+def _is_nodule(outline: Outline) -> bool:
+    """Whether it stands out from the lung (a small one by more), and is no mere piece of the wall."""
     radius, inside, outside = star.sphere_radius(outline.radii_mm), outline.inside_hu(np.inf), outline.outside_hu()
-    contrast = (inside - outside)[outline.free]
-    stands_out = radius >= 1.2 and np.median(contrast) >= 50 and np.percentile(contrast, 25) >= 15
-    in_wall = np.median(inside) > DENSE_HU and np.mean(outside < DENSE_HU) < 0.48
-    # Some speck of a vessel lies near any point in the lung, so the smaller the find, the better it must be hit.
-    return stands_out and not in_wall and _holds(outline, point_mm, np.interp(radius, (2.5, 6), (-0.3, 1.5)))
+    least, contrast = np.percentile((inside - outside)[outline.free], [25, 50])
+    stands_out = radius >= 1.2 and least >= 15 and contrast >= max(50, 175 / radius)
+    against_lung = np.average(outside < DENSE_HU, weights=outline.radii_mm**2)
+    in_wall = np.median(inside) > DENSE_HU and against_lung < 0.6
+    return stands_out and not in_wall
 
 
 def _fill(ct: Volume, voxels: np.ndarray, spacing_mm: np.ndarray, outline: Outline) -> Volume:
