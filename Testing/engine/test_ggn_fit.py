@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 from helpers import command
 from lungstrata import ggn
 from lungstrata.errors import InputError
-from lungstrata.ggn.columns import read_nodules, with_our_names
+from lungstrata.ggn.columns import read_features, with_our_names
 from lungstrata.ggn.fitting import analyse
 from lungstrata.ggn.procedure import Procedure
 from lungstrata.ggn.sample import read_sample
@@ -22,7 +22,7 @@ FEATURES = CORRELATION, COMPACTNESS, EMPHASIS, PERCENTILE = ggn.published().feat
 
 
 def cohort(seed=0, nodules=160):
-    """Synthetic. The correlation, the percentile and two signs differ with the outcome; 40 patients have two nodules."""
+    """Synthetic, with two nodules in 40 patients. The correlation, the percentile and two signs tell the outcome."""
     rng = np.random.default_rng(seed)
     y = rng.permutation(np.arange(nodules) % 2)
     columns = {
@@ -60,7 +60,7 @@ def studied(saved):
 
     def study(table, **changes):
         settings = replace(QUICK, **changes)
-        nodules = with_our_names(read_nodules(saved(table), settings), settings)
+        nodules = with_our_names(read_features(saved(table), settings), settings)
         return analyse(read_sample(nodules, "invasive", settings), settings)
 
     return study
@@ -96,7 +96,7 @@ def test_the_command_finds_what_was_planted_and_writes_its_report(out):
     assert set(metrics["models"]) == {"semantic", "texture", "combined", "diameter"}
     figures = {"nomogram", "roc", "split_roc", "calibration", "decision_curve", "jitter", "selection"}
     assert figures <= {path.stem for path in out.glob("figures/*.svg")}
-    assert pd.read_csv(out / "unused_columns.csv")["column"].tolist() == ["age"]
+    assert pd.read_csv(out / "unused_columns.csv")["column"].tolist() == ["diameter_mm", "nodule_type", "age"]
     assert pd.read_csv(out / "selection.csv", index_col="term")["folds_selected"][CORRELATION] == 1
 
 
@@ -179,8 +179,8 @@ def test_gaps_are_filled_or_set_aside_and_named(studied):
     table.loc[1, CORRELATION:] = table.loc[100:, "air_bronchogram"] = table.loc[:20, "diameter_mm"] = None
     study = studied(table)
     assert list(study.sample.excluded) == ["n000", "n001"]
-    assert said(study, "5 nodules have an unanswered sign")
-    assert said(study, "3 nodules have a missing feature")
+    assert said(study, "an unanswered sign: 5.")
+    assert said(study, "a missing feature: 3.")
     assert said(study, "air_bronchogram (missing in 38%")
     known = table.loc[21:].astype({"invasive": int})
     assert study.metrics["models"]["diameter"]["auc"] == pytest.approx(

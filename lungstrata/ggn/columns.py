@@ -38,7 +38,7 @@ _CLINICAL = re.compile(
 _MANY = 50
 
 
-def read_nodules(path: str | Path, settings: Settings) -> DataTable:
+def read_features(path: str | Path, settings: Settings) -> DataTable:
     """Read a table. The settings' other column names are applied later, by ``with_our_names``."""
     return read_data_table(Path(path), {ours: theirs for ours, theirs in settings.columns.items() if ours in ROLES})
 
@@ -92,8 +92,10 @@ def choose_features(
     Without ``patterns``, they are the columns named as PyRadiomics names them. In another tool's table they are the
     numbers that are not all whole and whose names do not speak of the patient, the scan or the outcome.
     """
-    kinds = {name: kind for name, kind in table.values.dtypes.items() if name not in (*reserved, *MEASURES)}
+    kinds = {name: kind for name, kind in table.values.dtypes.items() if name not in reserved}
     reasons = {name: "not numbers" for name, kind in kinds.items() if kind.kind != "f"}
+    reasons |= {name: "a measure of the nodule, never a texture feature" for name in MEASURES if name in kinds}
+    reasons |= dict.fromkeys(table.values.columns[table.values.isna().all()].intersection(kinds), "empty")
     numbers, guessed = [name for name in kinds if name not in reasons], False
     if patterns:
         asked = set(matching(table, patterns, "--feature"))

@@ -43,7 +43,8 @@ def calibration_figure(assessments: Mapping[str, Assessment]) -> Figure:
         if assessed.line:
             at = np.linspace(p.min(), p.max(), 80).clip(1e-9, 1 - 1e-9)
             axes.plot(at, expit(assessed.line[0] + assessed.line[1] * logit(at)), color=colour, label="Logistic")
-            if len(np.unique(p.round(3))) > 10:
+            ties = np.unique(p, return_counts=True)[1]
+            if len(ties) > 10 and ties.max() < len(p) / 3:
                 axes.plot(at, loess(p, assessed.y, at).clip(0, 1), color="0.15", lw=1.2, ls=":", label="Loess")
         axes.plot(test.expected / test.cases, test.observed / test.cases, "o", color=colour, ms=4, label="Groups")
         axes.plot(p, np.where(assessed.y == 1, 1.035, -0.035), "|", color="0.3", ms=4, alpha=0.35)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from lungstrata.errors import InputError
 from lungstrata.ggn import evaluation
-from lungstrata.ggn.columns import looks_standardised, read_nodules, with_our_names
+from lungstrata.ggn.columns import looks_standardised, read_features, with_our_names
 from lungstrata.ggn.model import PARTS, Formula, Model, Scale
 from lungstrata.ggn.procedure import Fitted, Procedure
 from lungstrata.ggn.reporting import cautions, fit_report
@@ -44,7 +44,7 @@ def fit(
         progress: Told of each step.
     """
     settings = settings or Settings()
-    nodules = read_nodules(table, settings)
+    nodules = read_features(table, settings)
     record = {"table": nodules.path, "outcome": outcome, **asdict(settings)}
     with result_folder(Path(out), "ggn fit", record, ("model.json", "metrics.json", "report.html")) as results:
         study, report = fit_table(nodules, results, outcome, settings, progress=progress)

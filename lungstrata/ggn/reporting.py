@@ -29,7 +29,7 @@ def fit_report(study: Study, results: Results, settings: Settings) -> Report:
         report.text(caution, caution=True)
     sections.add_cohort(report, sample, settings.seed)
     unused = pd.DataFrame(sample.unused.items(), columns=["column", "reason"])
-    caption = "Columns that no model was offered. --feature or --sign offers one."
+    caption = "Columns that selection was not offered. --feature and --sign change that."
     report.table("unused_columns", unused, caption, show=0 < len(unused) <= 30)
     _add_models(report, study)
     report.heading("Nomogram")
@@ -57,6 +57,11 @@ def fit_report(study: Study, results: Results, settings: Settings) -> Report:
 
 def _add_models(report: Report, study: Study) -> None:
     report.heading("Models")
+    if "texture" in study.fits and (steps := study.fits["texture"].selection):
+        report.text(
+            f"Features: {study.sample.features.shape[1]:,} candidates, {len(steps.significant):,} significant, "
+            f"{len(steps.shortlist)} kept by mRMR, {len(steps.chosen)} taken by forward selection."
+        )
     for part in study.model.parts:
         report.text(sections.equation(part, study.model.formula(part)))
     report.table(
@@ -172,8 +177,8 @@ def _about_table(study: Study) -> Iterator[str]:
     for kind, block in (("an unanswered sign", sample.signs), ("a missing feature", sample.features)):
         if count := block.isna().any(axis=1).sum():
             yield (
-                f"{count} nodules have {kind}. Here the training nodules' mean stands in for it; the saved model gives "
-                "no probability that depends on a missing value."
+                f"Nodules with {kind}: {count}. Here the training nodules' mean stands in for it; the saved model "
+                "gives no probability that depends on a missing value."
             )
     if sample.features.shape[1] >= 10:
         by_patient = sample.patients.groupby(pd.util.hash_pandas_object(sample.features, index=False))
@@ -213,7 +218,7 @@ def _methods(study: Study, settings: Settings) -> str:
         f"stratified {settings.folds}-fold cross-validation {grouping}. The AUC is the mean over the held-out folds. "
         "Its variance is DeLong's, clustered by patient, plus that between repeats and between the folds' models, and "
         f"its interval is of Newcombe's score type. In the 8:2 split, intervals come from {settings.resamples:,} "
-        "bootstrap samples of patients. The final "
-        f"models were fitted on all nodules. {sections.TESTS} The random seed was {settings.seed}."
+        f"bootstrap samples of patients. The final models were fitted on all nodules. {sections.TESTS} "
+        f"The random seed was {settings.seed}."
     )
     return " ".join(text)

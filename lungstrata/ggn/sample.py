@@ -23,6 +23,7 @@ _YES_NO = {"yes": "1", "true": "1", "no": "0", "false": "0"}
 """A column of these words has been read as numbers."""
 _PATIENT_COLUMNS = ("patient_id", "patientid", "subject", "subject_id", "subjectid", "mrn")
 _DIAMETERS = ("diameter_mm", "diameter", "original_shape_Maximum2DDiameterSlice")
+_PRIVATE = {"id", "mrn", "accession", "unnamed", "name", "birth", "dob", "date"}
 _MOST_CLINICAL = 40
 
 
@@ -77,9 +78,11 @@ class Sample:
     def described(self) -> pd.DataFrame:
         """The variables of the cohort table: clinical columns, measures and signs."""
         values = self.table.values.loc[self.y.index]
-        apart = {*self.features, *self.signs, self.outcome, "nodule_type"}
-        names = [n for n in values if n not in apart and not {"id", "mrn", "accession", "unnamed"} & set(words(n))]
-        clinical = values[[name for name in names if not is_radiomic(name)][:_MOST_CLINICAL]]
+        apart = {*self.features, *self.signs, self.outcome, self.patients.name, "nodule_type"}
+        names = [name for name in values if not (name in apart or is_radiomic(name) or _PRIVATE & set(words(name)))]
+        # Text that few nodules share is names or notes.
+        names = [name for name in names if values[name].dtype.kind == "f" or values[name].nunique() <= len(values) / 3]
+        clinical = values[names[:_MOST_CLINICAL]]
         return pd.concat([clinical, self.types(), self.signs], axis=1)
 
     def exclusions(self) -> pd.DataFrame:

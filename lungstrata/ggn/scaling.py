@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from lungstrata.errors import InputError
-from lungstrata.ggn.columns import SPHERICITY, read_nodules, require_numbers, with_compactness, with_our_names
+from lungstrata.ggn.columns import SPHERICITY, read_features, require_numbers, with_compactness, with_our_names
 from lungstrata.ggn.model import COMPACTNESS, Model, Scale, published
 from lungstrata.ggn.settings import Settings
 from lungstrata.io.csv_output import write_table
@@ -30,7 +30,7 @@ def scale(
 ) -> tuple[Model, pd.DataFrame]:
     """Write the published model with the means and SDs of a table of features. Returns it, and the rows left out."""
     settings = Settings(columns=columns or {})
-    nodules = read_nodules(table, settings)
+    nodules = read_features(table, settings)
     record = {"table": nodules.path, "columns": settings.columns}
     with result_folder(Path(out), "ggn scale", record, ("model.json",)) as results:
         return scale_table(nodules, results, settings)

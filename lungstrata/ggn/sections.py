@@ -67,8 +67,8 @@ def add_probabilities(
     report.figure(
         "calibration",
         figures.calibration_figure({part: assessments[part] for part in PARTS if part in assessments}),
-        "Observed against predicted. Dots are Hosmer-Lemeshow's groups; marks along the edges are nodules. A model "
-        "with ten distinct probabilities or fewer has no loess curve.",
+        "Observed against predicted. Dots are Hosmer-Lemeshow's groups; marks along the edges are nodules. There is "
+        "no loess curve for a model with ten probabilities or fewer, or that gives a third of the nodules the same.",
     )
     report.table(
         "calibration",
@@ -113,7 +113,7 @@ def add_nomograms(report: Report, model: Model, main: str) -> None:
         if chart:
             caption = f"The {part} model. Add each predictor's points, and read the probability under their total."
             if part == "combined":
-                caption += " Its inputs come from the nomograms below."
+                caption += " Its inputs are the other models' probabilities."
             if part == "texture":
                 caption += (
                     " Features are z-scores, as in the table."

@@ -13,7 +13,7 @@ from lungstrata.ggn import evaluation, sections
 from lungstrata.ggn.columns import (
     SPHERICITY,
     looks_standardised,
-    read_nodules,
+    read_features,
     require_numbers,
     with_compactness,
     with_our_names,
@@ -66,7 +66,7 @@ def validate(
         if str(model) != PUBLISHED and Path(out).resolve() in (Path(model).resolve(), Path(model).resolve().parent):
             raise InputError(f"{out} holds the model, which the results would replace; choose another output folder")
         model = Model.read(model)
-    nodules = read_nodules(table, settings)
+    nodules = read_features(table, settings)
     record = {"model": source, "table": nodules.path, "outcome": outcome, "recalibrate": recalibrate}
     record |= {key: asdict(settings)[key] for key in ("positive", "ignore", "columns", "resamples", "seed")}
     with result_folder(Path(out), "ggn validate", record, ("metrics.json", "report.html")) as results:
@@ -129,6 +129,8 @@ def validate_table(
         report.text(
             f"In model.json, the {main} model's logit is {intercept:.3f} + {slope:.3f} × the old one. That leaves the "
             "AUC as it is. Its calibration can only be judged on yet another cohort."
+            + " The file holds that model alone."
+            * (updated.parts != model.parts)
         )
     else:
         report.heading("Model")

@@ -44,7 +44,7 @@ class HeldOut:
         value, variance = self._estimate(self._placements(), self.model_aucs)
         scored = self.y[~np.isnan(self.scores[0])]
         events, others = scored.sum(), len(scored) - scored.sum()
-        areas = np.append(value, np.linspace(0, 1, 10001))
+        areas = np.append(value, np.arange(10_001) / 10_000)
         shape = 1 + (len(scored) / 2 - 1) * ((1 - areas) / (2 - areas) + areas / (1 + areas))
         modelled = areas * (1 - areas) * shape / (events * others)
         widening = max(1, variance / modelled[0]) if modelled[0] else 1

@@ -43,8 +43,8 @@ class Logistic:
 
 def fit_logistic(x: np.ndarray, y: np.ndarray, *, offset: np.ndarray | float = 0) -> Logistic:
     """Fit an intercept and the columns of ``x`` (cases, columns), none constant, to ``y`` of ones and zeros."""
-    centre, spread = x.mean(axis=0), x.std(axis=0)
-    design = np.vstack([np.ones(len(y)), ((x - centre) / spread).T])
+    z, centre, spread = _standardise(x.T)
+    design = np.vstack([np.ones(len(y)), z])
     start = np.append(special.logit(y.mean()) - np.mean(offset), np.zeros(len(centre)))
     (beta,), _, converged = _newton(design[None], y, start, 1e-8, offset)
     if not converged:
@@ -63,8 +63,7 @@ def forward_aic(terms: Sequence[np.ndarray], y: np.ndarray) -> tuple[list[int], 
     Returns:
         The terms in the order in which they entered, and the AIC before the first and after each.
     """
-    rows = {index: np.atleast_2d(term) for index, term in enumerate(terms)}
-    left = {i: (term - term.mean(1, keepdims=True)) / term.std(1, keepdims=True) for i, term in rows.items()}
+    left = {index: _standardise(np.atleast_2d(term))[0] for index, term in enumerate(terms)}
     design, beta = np.ones((1, len(y))), special.logit([y.mean()])
     chosen, path = [], [float(_deviance(beta @ design, y)) + 2]
     while left:
@@ -73,7 +72,7 @@ def forward_aic(terms: Sequence[np.ndarray], y: np.ndarray) -> tuple[list[int], 
             alike = [index for index, term in left.items() if len(term) == width]
             designs = np.empty((len(alike), len(design) + width, len(y)))
             designs[:, :-width], designs[:, -width:] = design, [left[index] for index in alike]
-            betas, deviances, _ = _newton(designs, y, np.append(beta, np.zeros(width)), 1e-3)
+            betas, deviances, _ = _newton(designs, y, np.append(beta, np.zeros(width)), 5e-3)
             best = deviances.round(8).argmin()
             trials.append((float(deviances[best]) + 2 * designs.shape[1], alike[best], designs[best], betas[best]))
         aic, index, design, beta = min(trials, key=lambda trial: trial[:2])
@@ -85,13 +84,23 @@ def forward_aic(terms: Sequence[np.ndarray], y: np.ndarray) -> tuple[list[int], 
     return chosen, path
 
 
+def _standardise(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    centre = rows.sum(axis=1) / rows.shape[1]
+    centred = rows - centre[:, None]
+    spread = np.sqrt(np.vecdot(centred, centred) / rows.shape[1])
+    return centred / spread[:, None], centre, spread
+
+
 def _deviance(logits: np.ndarray, y: np.ndarray) -> np.ndarray:
-    against = logits * (1 - 2 * y)
-    return 2 * (np.maximum(against, 0) + np.log1p(np.exp(-abs(against)))).sum(axis=-1)
+    """2 Σ log(1 + e^logit) − y·logit, arranged so that nothing overflows."""
+    size = abs(logits)
+    return (size + 2 * np.log1p(np.exp(-size))).sum(axis=-1) + logits @ (1 - 2 * y)
 
 
 def _information(design: np.ndarray, p: np.ndarray) -> np.ndarray:
-    return (design * (p * (1 - p))[..., None, :]) @ design.mT + _RIDGE * np.eye(design.shape[-2])
+    information = (design * (p * (1 - p))[..., None, :]) @ design.mT
+    np.einsum("...ii->...i", information)[...] += _RIDGE
+    return information
 
 
 def _newton(
@@ -105,7 +114,7 @@ def _newton(
     logits = start @ designs + offset
     deviances = _deviance(logits, y)
     for _ in range(_ITERATIONS):
-        p = special.expit(logits)
+        p = 0.5 + 0.5 * np.tanh(logits / 2)  # as expit, but vectorised
         step = np.linalg.solve(_information(designs, p), designs @ (y - p)[..., None])[..., 0]
         converged = abs(step).max() < tolerance
         for _ in range(_HALVINGS):
