@@ -14,6 +14,7 @@ from lungstrata import ctc
 from lungstrata.ctc.dataset import read_dataset
 from lungstrata.ctc.features import Feature
 from lungstrata.ctc.model import BlockModel, Term
+from lungstrata.ctc.settings import names_ctcs, timing_of
 from lungstrata.errors import InputError
 from lungstrata.multiblock import BlockSPLSDA
 
@@ -210,6 +211,12 @@ def test_outcomes_become_two_classes(tmp_path, column, values, settings, expecte
     clinical = tables()["clinical"]
     made = {"clinical": clinical, "outcomes": pd.DataFrame({column: values * 12}, clinical.index)}
     assert dataset(made, tmp_path, column, **settings).y.tolist() == expected * 12
+
+
+def test_names_are_read_by_their_words():
+    names = "CTpost", "petDelta2", "Post-SBRT CTCs", "prectc", "CT_PRE", "posterior", "prediction", "CTCAE grade"
+    assert [timing_of(name) for name in names] == ["post", "post", "post", "pre", "pre", None, None, None]
+    assert list(filter(names_ctcs, names)) == ["Post-SBRT CTCs", "prectc"]
 
 
 def test_nothing_that_gives_the_outcome_away_is_a_predictor(tmp_path):

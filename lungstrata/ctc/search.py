@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from lungstrata.ctc.settings import Settings
+from lungstrata.errors import InputError
 from lungstrata.multiblock.fit import Fit, Method, Problem, fit_rows, uniform_design
 from lungstrata.multiblock.grid import UNUSED, Choice, combinations, search_grid
 from lungstrata.multiblock.residuals import Blocks, side_by_side
@@ -81,6 +82,8 @@ class Search:
         """(repeats, rows) folds of the rows marked; fewer than the settings ask for, if a class is too small."""
         y, patients = y[rows], self.patients[rows]
         count = min(self.settings.folds, *(len(np.unique(patients[y == label])) for label in (0, 1)))
+        if count < 2:
+            raise InputError("a training fold has under two patients of one class; use more --folds, or add patients")
         folds = np.full((repeats, len(rows)), UNUSED)
         folds[:, rows] = [stratified_folds(y, count, groups=patients, rng=rng) for _ in range(repeats)]
         return folds

@@ -11,6 +11,7 @@ from lungstrata.errors import InputError
 PAPER_BLOCKS = ("ct_pre", "ct_post", "ct_delta", "pet_pre", "pet_post", "pet_delta", "clinical")
 THRESHOLDS_PER_ML = {"pre": 5.0, "post": 1.3}
 
+_KNOWN_WORDS = "ct|pet|suv|ctcs?|count|pre|post|delta|rt|sbrt|treatment"
 _RANGES = {
     "folds": (2, 20),
     "repeats": (1, 100),
@@ -73,18 +74,18 @@ class Settings:
             raise InputError("both a threshold and a positive value are given; give one of them")
 
 
-def _words(name: str) -> set[str]:
-    """``preSBRT_CTCs1`` has the words pre, sbrt and ctcs."""
-    return {word.lower() for word in re.findall(r"CTCs?|PET|[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)}
+def _says(name: str, words: str) -> bool:
+    """Whether a name has one of these words, alone or run together with others that we know, as in ``preCTCs``."""
+    parts = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    return any(re.fullmatch(f"(?:{_KNOWN_WORDS})*(?:{words})(?:{_KNOWN_WORDS})*", part) for part in parts)
 
 
 def timing_of(name: str) -> str | None:
     """``"post"`` if the name of a block or column says that it is known only after treatment, ``"pre"``, or None."""
-    words = _words(name)
-    if words & {"post", "posttreatment", "after", "delta", "followup"}:
+    if _says(name, "post|after|delta|followup"):
         return "post"
-    return "pre" if words & {"pre", "pretreatment", "before", "baseline"} else None
+    return "pre" if _says(name, "pre|before|baseline") else None
 
 
 def names_ctcs(name: str) -> bool:
-    return bool(_words(name) & {"ctc", "ctcs"})
+    return _says(name, "ctcs?")
