@@ -7,9 +7,11 @@ import pytest
 import statsmodels.api as sm
 from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
+from typer.testing import CliRunner
 
 from helpers import command
 from lungstrata import ggn
+from lungstrata.cli import app
 from lungstrata.errors import InputError
 from lungstrata.ggn.columns import read_features, with_our_names
 from lungstrata.ggn.fitting import analyse
@@ -261,6 +263,16 @@ def test_the_published_model_on_raw_features_is_the_semantic_one(saved, tmp_path
     assert said(result, "ggn scale")
     assert set(result.sample.excluded.values()) == {"unanswered: margin"}
     assert result.recalibrated.parts == ("semantic",)
+
+
+def test_scaling_then_validating_from_the_command_line(saved, tmp_path, unsaved_figures, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    saved(cohort().rename(columns={CORRELATION: "corr"}))
+    for arguments in ("scale table.csv -o scaled", "validate scaled table.csv --outcome invasive -o new --recalibrate"):
+        run = CliRunner().invoke(app, ["ggn", *arguments.split(), "--column", f"{CORRELATION}=corr"])
+        assert run.exit_code == 0, run.exception
+    assert "combined: AUC 0." in run.output
+    assert ggn.Model.read("new").scaling == ggn.Model.read("scaled").scaling
 
 
 def test_validation_refuses_features_of_another_kind(out, saved, tmp_path):
