@@ -92,3 +92,9 @@ def test_a_header_is_fingerprinted_with_its_data_file(name, tmp_path):
     sitk.WriteImage(sitk.GetImageFromArray(STORED), tmp_path / name)
     (tmp_path / "other.txt").touch()
     assert image_files(tmp_path / name) == [tmp_path / name, tmp_path / "a.raw"]
+
+
+def test_a_compressed_nifti_is_not_mistaken_for_its_namesake(tmp_path):
+    sitk.WriteImage(sitk.Image(4, 4, 4, sitk.sitkInt16) + 7, tmp_path / "ct.nii.gz")
+    sitk.WriteImage(sitk.Image(4, 4, 4, sitk.sitkInt16) + 1, tmp_path / "ct.nii")
+    assert [read_scan(tmp_path / name).image[0, 0, 0] for name in ("ct.nii.gz", "ct.nii")] == [7, 1]

@@ -11,6 +11,7 @@ from lungstrata.cli.options import Columns, Jobs, Mask, Out, Scan, Segment, pars
 Segments = Annotated[list[str] | None, typer.Option(help="A segment's name or label value. Repeatable. Default: all.")]
 Preset = Annotated[str | None, typer.Option(help="ctc-ct (the default), ctc-pet or ggn.")]
 Params = Annotated[Path | None, typer.Option(help="A PyRadiomics parameter file, instead of a preset.")]
+Axes = Annotated[str | None, typer.Option(help="Turn each image to this axis order, as in LPS. Default: as stored.")]
 
 
 def features(
@@ -26,9 +27,7 @@ def features(
     preset: Preset = None,
     params: Params = None,
     engine: Annotated[str, typer.Option(help="lungstrata, or pyradiomics where it is installed.")] = "lungstrata",
-    axes: Annotated[
-        str | None, typer.Option(help="Turn every image to this axis order first, as in LPS. Default: as it is stored.")
-    ] = None,
+    axes: Axes = None,
     column: Columns = None,
     jobs: Jobs = None,
 ) -> None:
@@ -36,7 +35,7 @@ def features(
     from lungstrata.features import Recipe, extract_cohort, extract_image
     from lungstrata.features.study import title
 
-    recipe, segments = Recipe.of(preset, params, engine, axes and axes.upper()), segment or ()
+    recipe, segments = Recipe.of(preset, params, engine, axes), segment or ()
     with show_progress() as progress:
         if mask:
             study = extract_image(source, mask, out, recipe, segments=segments, progress=progress)
@@ -74,9 +73,10 @@ def filter_image(
     segment: Segment = None,
     preset: Preset = None,
     params: Params = None,
+    axes: Axes = None,
 ) -> None:
     """Write the filtered image behind a feature as filtered.nrrd."""
     from lungstrata.features import Recipe
     from lungstrata.features.inspection import export_filtered
 
-    export_filtered(scan, mask, feature, out, Recipe.of(preset, params), segment)
+    export_filtered(scan, mask, feature, out, Recipe.of(preset, params, axes=axes), segment)

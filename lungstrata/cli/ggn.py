@@ -8,12 +8,14 @@ import typer
 
 from lungstrata import ggn
 from lungstrata.cli.display import conclude, list_excluded, show_progress
-from lungstrata.cli.options import Columns, Out, Seed, parse_columns
+from lungstrata.cli.options import Columns, Jobs, Out, Seed, parse_columns
 from lungstrata.ggn.settings import Settings
 
 app = typer.Typer(no_args_is_help=True, help="Invasiveness of ground-glass nodules.")
 
-Table = Annotated[Path, typer.Argument(help="CSV or Excel table with an id column and a row a nodule.")]
+Table = Annotated[
+    Path, typer.Argument(help="CSV or Excel table with a row a nodule: id, and its features or its ct and mask.")
+]
 Outcome = Annotated[str, typer.Option(help="Column that says whether a nodule is invasive: 1 and 0, or histology.")]
 Positive = Annotated[list[str] | None, typer.Option(help="A value of the outcome that means invasive. Repeatable.")]
 Ignore = Annotated[list[str] | None, typer.Option(help="Column, or pattern with *, to leave out. Repeatable.")]
@@ -41,6 +43,7 @@ def fit(
     repeats: Annotated[int, typer.Option(help="Repeats of the cross-validation.")] = Settings.repeats,
     most_features: Annotated[int, typer.Option(help="Features that mRMR may keep.")] = Settings.most_features,
     resamples: Resamples = Settings.resamples,
+    jobs: Jobs = None,
     seed: Seed = Settings.seed,
 ) -> None:
     """Fit the semantic, texture and combined models, and cross-validate the whole procedure."""
@@ -56,12 +59,8 @@ def fit(
         resamples=resamples,
         seed=seed,
     )
-    run_fit(table, out, outcome, settings)
-
-
-def run_fit(table: Path, out: Path, outcome: str, settings: Settings) -> None:
     with show_progress() as progress:
-        study = ggn.fit(table, out, outcome, settings, progress=progress)
+        study = ggn.fit(table, out, outcome, settings, jobs=jobs, progress=progress)
     sample = study.sample
     print(
         f"Candidates: {sample.features.shape[1]} features and {sample.signs.shape[1]} signs; "
@@ -87,20 +86,16 @@ def validate(
     ignore: Ignore = None,
     columns: Columns = None,
     resamples: Resamples = Settings.resamples,
+    jobs: Jobs = None,
     seed: Seed = Settings.seed,
 ) -> None:
     """Try a saved or the published model on a new cohort."""
     settings = Settings(
         positive=positive or (), ignore=ignore or (), columns=parse_columns(columns), resamples=resamples, seed=seed
     )
-    result = ggn.validate(
-        model,
-        table,
-        out,
-        outcome,
-        settings,
-        recalibrate="intercept" if intercept else "logistic" if recalibrate else None,
-    )
+    how: Any = "intercept" if intercept else "logistic" if recalibrate else None
+    with show_progress() as progress:
+        result = ggn.validate(model, table, out, outcome, settings, recalibrate=how, jobs=jobs, progress=progress)
     _print_metrics(result.metrics, "AUC")
     if result.recalibrated:
         print(f"Recalibrated model: {(out / 'model.json').resolve()}")
@@ -108,9 +103,10 @@ def validate(
 
 
 @app.command()
-def scale(table: Table, out: Out, columns: Columns = None) -> None:
+def scale(table: Table, out: Out, columns: Columns = None, jobs: Jobs = None) -> None:
     """Give the published model the means and SDs of your own nodules' features. No outcomes are needed."""
-    model, excluded = ggn.scale(table, out, columns=parse_columns(columns))
+    with show_progress() as progress:
+        model, excluded = ggn.scale(table, out, columns=parse_columns(columns), jobs=jobs, progress=progress)
     for name, scaled in model.scaling.items():
         print(f"{name}: mean {scaled.mean:.4g}, SD {scaled.sd:.4g}")
     list_excluded(out, excluded)

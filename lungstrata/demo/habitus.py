@@ -7,11 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from lungstrata.batch import Failure, run_all
+from lungstrata.demo.cohort import write_synthetic
 from lungstrata.demo.phantom import Build, make_phantom
-from lungstrata.io.csv_output import write_rows
 from lungstrata.io.images import write_image
-from lungstrata.io.results import result_folder
 from lungstrata.progress import Progress, silent
 
 BUILDS = {
@@ -31,32 +29,24 @@ def write_cohort(
     folder: Path, *, cases: int = 36, seed: int = 0, jobs: int | None = None, progress: Progress = silent
 ) -> Path:
     """Write phantoms, and return the path of their ``cohort.csv``, whose ``planted_build`` column is the truth."""
-    with result_folder(folder, "demo", {"synthetic": True, "cases": cases, "seed": seed}) as results:
-        numbers = {f"synthetic-{number + 1:03}": number for number in range(cases)}
-        work = partial(_write_case, folder=results.path("cohort.csv").parent, seed=seed)
-        rows = []
-        for name, row in run_all(work, numbers, stage="Drawing phantoms", jobs=jobs, progress=progress).items():
-            if isinstance(row, Failure):
-                raise RuntimeError(row.reason)
-            rows.append({"id": name, **row})
-        write_rows(rows, results.path("cohort.csv"))
-    return folder / "cohort.csv"
+    return write_synthetic(
+        folder, partial(_write_case, seed=seed), cases=cases, seed=seed, jobs=jobs, progress=progress
+    )
 
 
-def _write_case(number: int, *, folder: Path, seed: int) -> dict[str, Any]:
+def _write_case(number: int, name: str, folder: Path, *, seed: int) -> dict[str, Any]:
     rng, kind = np.random.default_rng([seed, number]), _ORDER[number % len(_ORDER)]
     spread = {"half_width_mm": 2, "half_depth_mm": 2, "height_mm": 4, "muscle_mm": 1, "fat_mm": 1.2, "lung_hu": 12}
     build = Build(**{name: rng.normal(value, spread[name]) for name, value in asdict(BUILDS[kind]).items()})
     turn_deg, centre_mm = tuple(rng.uniform(-5, 5, 3)), tuple(rng.uniform(-200, 200, 3))
     phantom = make_phantom(build, turn_deg=turn_deg, centre_mm=centre_mm, spacing_mm=3, seed=int(rng.integers(2**32)))
-    name = f"synthetic-{number + 1:03}.nrrd"
-    write_image(phantom.ct.to_image(), folder / name)
+    write_image(phantom.ct.to_image(), folder / f"{name}.nrrd")
 
     age = round(rng.normal(63, 5))
     onset = rng.exponential(1 / (0.12 * HAZARD_RATIOS[kind] * np.exp(0.04 * (age - 63))))
     leaves = min(rng.exponential(40), _FOLLOW_UP_YEARS)
     return {
-        "ct": name,
+        "ct": f"{name}.nrrd",
         "time": round(min(onset, leaves), 3),
         "event": int(onset <= leaves),
         "age": age,
@@ -65,5 +55,4 @@ def _write_case(number: int, *, folder: Path, seed: int) -> dict[str, Any]:
         "pack_years": round(rng.gamma(6, 9)),
         "scanner": f"synthetic {rng.choice(['A', 'B'])}",
         "planted_build": kind,
-        "synthetic": "yes",
     }

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from lungstrata.errors import InputError
-from lungstrata.stats.agreement import icc
 
 _ORDERS = (("pre", "post"), ("before", "after"), ("baseline", "followup"), ("pretreatment", "posttreatment"))
 
@@ -51,6 +50,8 @@ def changes(table: pd.DataFrame, names: list[str]) -> tuple[pd.DataFrame, list[s
 
 def agreement(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     """The ICC of each feature of a table with a ``reader`` column, over the lesions that every reader outlined."""
+    from lungstrata.stats.agreement import icc
+
     if "timepoint" in table:  # a lesion at two times is not two subjects
         parts = {time: agreement(rows.drop(columns="timepoint"), names) for time, rows in table.groupby("timepoint")}
         return pd.concat(parts, names=["timepoint"]).reset_index(level=0)

@@ -4,14 +4,27 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from lungstrata.ggn.clicking import segment
     from lungstrata.ggn.fitting import fit
     from lungstrata.ggn.model import Model, published
     from lungstrata.ggn.nomogram import build_nomogram
     from lungstrata.ggn.scaling import scale
+    from lungstrata.ggn.scoring import score, score_cohort
     from lungstrata.ggn.settings import Settings
     from lungstrata.ggn.validation import validate
 
-__all__ = ["Model", "Settings", "build_nomogram", "fit", "published", "scale", "validate"]
+__all__ = [
+    "Model",
+    "Settings",
+    "build_nomogram",
+    "fit",
+    "published",
+    "scale",
+    "score",
+    "score_cohort",
+    "segment",
+    "validate",
+]
 
 _HOMES = {
     "Model": "model",
@@ -20,6 +33,9 @@ _HOMES = {
     "fit": "fitting",
     "published": "model",
     "scale": "scaling",
+    "score": "scoring",
+    "score_cohort": "scoring",
+    "segment": "clicking",
     "validate": "validation",
 }
 

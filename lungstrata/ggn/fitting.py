@@ -9,17 +9,16 @@ import pandas as pd
 
 from lungstrata.errors import InputError
 from lungstrata.ggn import evaluation
-from lungstrata.ggn.columns import looks_standardised, read_features, with_our_names
+from lungstrata.ggn.columns import looks_standardised, with_our_names
 from lungstrata.ggn.model import PARTS, Formula, Model, Scale
 from lungstrata.ggn.procedure import Fitted, Procedure
 from lungstrata.ggn.reporting import cautions, fit_report
 from lungstrata.ggn.sample import COPY, Sample, read_sample
 from lungstrata.ggn.settings import TEST_FOLDS, Settings
+from lungstrata.ggn.source import read_source
 from lungstrata.ggn.study import Split, Study
-from lungstrata.io.data_table import DataTable
-from lungstrata.io.results import Results, result_folder, write_json
+from lungstrata.io.results import result_folder, write_json
 from lungstrata.progress import Progress, silent
-from lungstrata.report import Report
 from lungstrata.stats.folds import stratified_folds
 from lungstrata.stats.roc import delong_unpaired
 from lungstrata.stats.selection import MOST_MISSING
@@ -32,48 +31,41 @@ _CODES = 10
 
 
 def fit(
-    table: str | Path, out: str | Path, outcome: str, settings: Settings | None = None, *, progress: Progress = silent
+    table: str | Path,
+    out: str | Path,
+    outcome: str,
+    settings: Settings | None = None,
+    *,
+    jobs: int | None = None,
+    progress: Progress = silent,
 ) -> Study:
     """Fit and cross-validate the paper's models, and write the model, its metrics and the report into ``out``.
 
     Args:
-        table: CSV or Excel with a row a nodule: ``id``, the outcome, features, signs, and ``patient`` if known.
+        table: CSV or Excel with a row a nodule: ``id``, the outcome, signs, ``patient`` if known, and either
+            features or ``ct`` and ``mask``.
         out: The result folder.
         outcome: The column that says whether a nodule is invasive.
         settings: The study's choices.
+        jobs: Scans worked on at once; by default one a core.
         progress: Told of each step.
     """
     settings = settings or Settings()
-    nodules = read_features(table, settings)
-    record = {"table": nodules.path, "outcome": outcome, **asdict(settings)}
+    record = {"table": Path(table).resolve(), "outcome": outcome, **asdict(settings)}
     with result_folder(Path(out), "ggn fit", record, ("model.json", "metrics.json", "report.html")) as results:
-        study, report = fit_table(nodules, results, outcome, settings, progress=progress)
+        source = read_source(table, results, settings, outcome=outcome, jobs=jobs, progress=progress)
+        settings = source.settings
+        sample = read_sample(with_our_names(source.table, settings), outcome, settings).without(source.excluded)
+        study = analyse(sample, settings, progress)
+        progress("Report", 0, 1)
+        write_json(study.model.to_json(), results.path("model.json"))
+        write_json(study.split.model.to_json(), results.path("split_model.json"))
+        write_json(study.metrics, results.path("metrics.json"))
+        report = fit_report(study, results, settings)
+        source.add_to_report(report)
         report.write()
+        progress("Report", 1, 1)
     return study
-
-
-def fit_table(
-    table: DataTable,
-    results: Results,
-    outcome: str,
-    settings: Settings,
-    *,
-    excluded: Mapping[str, str] | None = None,
-    progress: Progress = silent,
-) -> tuple[Study, Report]:
-    """``fit`` for a table that has been read, into an open result folder.
-
-    The caller may add to the report, and writes it. ``excluded`` gives, by id, why nodules never reached the table.
-    """
-    sample = read_sample(with_our_names(table, settings), outcome, settings).without(excluded or {})
-    study = analyse(sample, settings, progress)
-    progress("Report", 0, 1)
-    write_json(study.model.to_json(), results.path("model.json"))
-    write_json(study.split.model.to_json(), results.path("split_model.json"))
-    write_json(study.metrics, results.path("metrics.json"))
-    report = fit_report(study, results, settings)
-    progress("Report", 1, 1)
-    return study, report
 
 
 def analyse(sample: Sample, settings: Settings, progress: Progress = silent) -> Study:

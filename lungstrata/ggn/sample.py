@@ -10,7 +10,7 @@ import pandas as pd
 
 from lungstrata.errors import InputError
 from lungstrata.ggn.columns import choose_features, find_column, is_radiomic, require_numbers, words
-from lungstrata.ggn.settings import Settings
+from lungstrata.ggn.settings import PATIENT_COLUMNS, Settings
 from lungstrata.ggn.signs import SIGNS, read_sign
 from lungstrata.io.data_table import DataTable
 from lungstrata.io.tables import column_key
@@ -21,7 +21,6 @@ _HISTOLOGY = dict.fromkeys(("iac", "ia", "invasive", "invasive_adenocarcinoma"),
 _HISTOLOGY |= dict.fromkeys(("aah", "ais", "mia", "non_invasive", "noninvasive", "pre_invasive", "preinvasive"), 0.0)
 _YES_NO = {"yes": "1", "true": "1", "no": "0", "false": "0"}
 """A column of these words has been read as numbers."""
-_PATIENT_COLUMNS = ("patient_id", "patientid", "subject", "subject_id", "subjectid", "mrn")
 _DIAMETERS = ("diameter_mm", "diameter", "original_shape_Maximum2DDiameterSlice")
 _PRIVATE = {"id", "mrn", "accession", "unnamed", "name", "birth", "dob", "date"}
 _MOST_CLINICAL = 40
@@ -142,7 +141,7 @@ def _read_patients(table: DataTable) -> tuple[pd.Series, list[str]]:
     if table.patients is not None:
         return table.patients, []
     for name in table.values:
-        if column_key(name) in _PATIENT_COLUMNS and table.values[name].notna().any():
+        if column_key(name) in PATIENT_COLUMNS and table.values[name].notna().any():
             if table.values[name].isna().any():
                 nodule = table.values[name].isna().idxmax()
                 raise InputError(f"{table.path}, id {nodule}: {name} is empty; give every row one")

@@ -7,12 +7,13 @@ from pathlib import Path
 import pandas as pd
 
 from lungstrata.errors import InputError
-from lungstrata.ggn.columns import SPHERICITY, read_features, require_numbers, with_compactness, with_our_names
+from lungstrata.ggn.columns import SPHERICITY, require_numbers, with_compactness, with_our_names
 from lungstrata.ggn.model import COMPACTNESS, Model, Scale, published
 from lungstrata.ggn.settings import Settings
+from lungstrata.ggn.source import Source, read_source
 from lungstrata.io.csv_output import write_table
-from lungstrata.io.data_table import DataTable
 from lungstrata.io.results import Results, result_folder, write_json
+from lungstrata.progress import Progress, silent
 
 LEAST_NODULES = 30
 """With fewer, a mean is uncertain by over a third of an SD."""
@@ -26,20 +27,23 @@ _IN_HU, _LEAST_RANGE_HU = "original_firstorder_10Percentile", 20
 
 
 def scale(
-    table: str | Path, out: str | Path, *, columns: Mapping[str, str] | None = None
+    table: str | Path,
+    out: str | Path,
+    *,
+    columns: Mapping[str, str] | None = None,
+    jobs: int | None = None,
+    progress: Progress = silent,
 ) -> tuple[Model, pd.DataFrame]:
-    """Write the published model with the means and SDs of a table of features. Returns it, and the rows left out."""
+    """Write the published model, scaled on a table of features or scans. Returns it, and who is left out."""
     settings = Settings(columns=columns or {})
-    nodules = read_features(table, settings)
-    record = {"table": nodules.path, "columns": settings.columns}
+    record = {"table": Path(table).resolve(), "columns": settings.columns}
     with result_folder(Path(out), "ggn scale", record, ("model.json",)) as results:
-        return scale_table(nodules, results, settings)
+        return _scale(read_source(table, results, settings, jobs=jobs, progress=progress), results)
 
 
-def scale_table(table: DataTable, results: Results, settings: Settings | None = None) -> tuple[Model, pd.DataFrame]:
-    """``scale`` for a table that has been read, into an open result folder."""
+def _scale(source: Source, results: Results) -> tuple[Model, pd.DataFrame]:
     model = published()
-    table = with_our_names(table, settings or Settings(), (*model.features, SPHERICITY))
+    table = with_our_names(source.table, source.settings, (*model.features, SPHERICITY))
     require_numbers(table, model.features)
     values = with_compactness(table.values)
     features = values[[name for name in model.features if name in values]]
@@ -51,6 +55,9 @@ def scale_table(table: DataTable, results: Results, settings: Settings | None = 
         )
     gaps = features.isna()
     excluded = ("no value for " + gaps[gaps.any(axis=1)].idxmax(axis=1).astype(str)).rename("reason").reset_index()
+    excluded = pd.DataFrame(
+        sorted([*excluded.itertuples(index=False), *source.excluded.items()]), columns=["id", "reason"]
+    )
     features = features.dropna()
     if len(features) < LEAST_NODULES:
         raise InputError(

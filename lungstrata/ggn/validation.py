@@ -1,6 +1,6 @@
 """Try a saved or the published model on a new cohort, and recalibrate it there."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -13,7 +13,6 @@ from lungstrata.ggn import evaluation, sections
 from lungstrata.ggn.columns import (
     SPHERICITY,
     looks_standardised,
-    read_features,
     require_numbers,
     with_compactness,
     with_our_names,
@@ -21,8 +20,10 @@ from lungstrata.ggn.columns import (
 from lungstrata.ggn.model import COMPACTNESS, PARTS, PUBLISHED, Formula, Model, Scale
 from lungstrata.ggn.sample import Sample, read_sample
 from lungstrata.ggn.settings import Settings
-from lungstrata.io.data_table import DataTable, require_same_extraction
+from lungstrata.ggn.source import Source, read_source
+from lungstrata.io.data_table import require_same_extraction
 from lungstrata.io.results import Results, result_folder, write_json
+from lungstrata.progress import Progress, silent
 from lungstrata.report import Report
 
 Recalibration = Literal["logistic", "intercept"]
@@ -50,6 +51,8 @@ def validate(
     settings: Settings | None = None,
     *,
     recalibrate: Recalibration | None = None,
+    jobs: int | None = None,
+    progress: Progress = silent,
 ) -> Validation:
     """Score a table's nodules with a model that has not seen them, and write its metrics and report into ``out``.
 
@@ -60,35 +63,28 @@ def validate(
         outcome: The column that says whether a nodule is invasive.
         settings: How the table is read, the bootstrap's size and the seed.
         recalibrate: Also write a ``model.json`` whose intercept and slope, or intercept alone, suit this cohort.
+        jobs: Scans worked on at once, if the table has ``ct`` and ``mask`` in place of features.
+        progress: Told of each step.
     """
-    settings, source = settings or Settings(), model
+    settings, given = settings or Settings(), model
     if not isinstance(model, Model):
         if str(model) != PUBLISHED and Path(out).resolve() in (Path(model).resolve(), Path(model).resolve().parent):
             raise InputError(f"{out} holds the model, which the results would replace; choose another output folder")
         model = Model.read(model)
-    nodules = read_features(table, settings)
-    record = {"model": source, "table": nodules.path, "outcome": outcome, "recalibrate": recalibrate}
+    record = {"model": given, "table": Path(table).resolve(), "outcome": outcome, "recalibrate": recalibrate}
     record |= {key: asdict(settings)[key] for key in ("positive", "ignore", "columns", "resamples", "seed")}
     with result_folder(Path(out), "ggn validate", record, ("metrics.json", "report.html")) as results:
-        validation, report = validate_table(model, nodules, results, outcome, settings, recalibrate=recalibrate)
+        source = read_source(table, results, settings, outcome=outcome, model=model, jobs=jobs, progress=progress)
+        validation, report = _validate(model, source, results, outcome, recalibrate)
+        source.add_to_report(report)
         report.write()
     return validation
 
 
-def validate_table(
-    model: Model,
-    table: DataTable,
-    results: Results,
-    outcome: str,
-    settings: Settings,
-    *,
-    recalibrate: Recalibration | None = None,
-    excluded: Mapping[str, str] | None = None,
+def _validate(
+    model: Model, source: Source, results: Results, outcome: str, recalibrate: Recalibration | None
 ) -> tuple[Validation, Report]:
-    """``validate`` for a table that has been read, into an open result folder. The caller writes the report.
-
-    ``excluded`` gives, by id, why nodules never reached the table.
-    """
+    table, settings = source.table, source.settings
     if recalibrate not in (None, "logistic", "intercept"):
         raise InputError(f"recalibrate is {recalibrate!r}; give 'logistic' or 'intercept'")
     if model.features:
@@ -96,7 +92,7 @@ def validate_table(
     table = with_our_names(table, settings, (*model.signs, *model.features))
     require_numbers(table, model.features)
     signs = [name for name in model.signs if name in table.values]
-    sample = read_sample(table, outcome, replace(settings, signs=signs)).without(excluded or {})
+    sample = read_sample(table, outcome, replace(settings, signs=signs)).without(source.excluded)
     model, features, cautions = _match(model, sample)
     sample, logits, main, unscored = _score(model, sample, features)
     cautions += [*unscored, *_about_cohort(model, sample, features)]

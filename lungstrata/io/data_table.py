@@ -79,7 +79,8 @@ def _parse(table: pd.DataFrame, source: Source) -> dict[str, np.ndarray]:
             with contextlib.suppress(ValueError):
                 parsed[name] = np.where(cells == "", "nan", cells).astype(float)
                 continue
-        parsed[name] = parse_role(table[name], source).to_numpy()
+        finite = table[name].mask(table[name].str.casefold().isin(["inf", "-inf"]), "")  # another tool's division by 0
+        parsed[name] = parse_role(finite, source).to_numpy()
     return parsed
 
 

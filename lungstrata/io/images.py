@@ -4,7 +4,9 @@ import gzip
 import hashlib
 import locale
 import re
+import shutil
 import sys
+import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -105,12 +107,20 @@ def read_image(path: Path, *, as_mask: bool = False) -> sitk.Image:
             )
         if reader.HasMetaDataKey("vox_offset"):
             _require_whole_nifti(path, reader)
-        image = reader.Execute()
+        image = _execute(path, reader)
     except (RuntimeError, OSError, EOFError) as error:
         raise InputError(
             f"{path}: not a readable NIfTI, NRRD, MetaImage or DICOM image ({_cause(error)}); copy or export it again"
         ) from None
     return image[(slice(None),) * 3 + (0,) * (len(size) - 3)] if len(size) > 3 else image
+
+
+def _execute(path: Path, reader: sitk.ImageFileReader) -> sitk.Image:
+    """Asked for x.nii.gz, ITK takes the voxels from x.nii if there is one, and zeros if that is a folder."""
+    if not (path.name.lower().endswith(".nii.gz") and path.with_suffix("").exists()):
+        return reader.Execute()
+    with tempfile.TemporaryDirectory() as folder:
+        return sitk.ReadImage(shutil.copy(path, folder))
 
 
 def _require_whole_nifti(path: Path, reader: sitk.ImageFileReader) -> None:
