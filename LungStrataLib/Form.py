@@ -138,6 +138,20 @@ class Form:
         self.panel.updates.append(update)
         return self.add(key, "", label, "")
 
+    def table(self, key: str, tip: str, node: Callable[[], slicer.vtkMRMLTableNode | None], height: int) -> None:
+        """A table node, hidden while there is none."""
+        view = self.add(key, "", slicer.qMRMLTableView(), tip)
+        view.setMRMLScene(slicer.mrmlScene)
+        view.minimumHeight = height
+
+        def update() -> None:
+            if view.mrmlTableNode() != node():
+                view.setMRMLTableNode(node())
+                view.resizeColumnsToContents()
+
+        self.panel.updates.append(update)
+        self.showWhen(view, node)
+
     def button(
         self, key: str, text: str, tip: str, action: Callable[[], object], missing: Callable[[], str] = lambda: ""
     ) -> qt.QWidget:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 import qt
@@ -26,6 +27,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         logic: The module's logic, which has a ``worker``.
         settings: What the user chose.
         updates: Called whenever the settings or the scene change, to bring widgets in line.
+        preparations: Called before those, and before the settings are shown, to work out what they all need.
         entered: Whether the module is the one on display.
     """
 
@@ -34,6 +36,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         VTKObservationMixin.__init__(self)
         self.settings = Settings()
         self.updates: list[Callable[[], None]] = []
+        self.preparations: list[Callable[[], None]] = []
         self.entered = self.busy = False
         ScriptedLoadableModuleWidget.__init__(self, parent)
 
@@ -47,7 +50,9 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         ScriptedLoadableModuleWidget.setup(self)
         self.logic = self.createLogic()
         self.logic.worker.onProgress = self._showProgress
-        self._body = qt.QWidget()
+        self._body, self._soon = qt.QWidget(), qt.QTimer()
+        self._soon.singleShot = True
+        self._soon.connect("timeout()", lambda: self.refresh())
         self.sections = qt.QVBoxLayout(self._body)
         self.sections.setContentsMargins(0, 0, 0, 0)
         # A bar at each end, so that Cancel is in sight wherever the panel is scrolled to.
@@ -65,8 +70,8 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
             (scene.StartImportEvent, self._detach),
             (scene.EndCloseEvent, self._attach),
             (scene.EndImportEvent, self._attach),
-            (scene.NodeAddedEvent, self.refresh),
-            (scene.NodeRemovedEvent, self.refresh),
+            (scene.NodeAddedEvent, self._refreshSoon),
+            (scene.NodeRemovedEvent, self._refreshSoon),
         ):
             self.addObserver(scene, event, handler)
         slicer.app.connect("lastWindowClosed()", self.logic.worker.cancel)
@@ -85,11 +90,30 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.logic.worker.cancel()
         slicer.app.disconnect("lastWindowClosed()", self.logic.worker.cancel)
         self.exit()
+        self._soon.stop()
         self.removeObservers()
 
     def refresh(self, *_: object) -> None:
         if self.settings.node and not self.busy:
-            self.settings.showAll(*self.updates)
+            self.settings.showAll(self.preparations, self.updates)
+
+    def watch(self, segmentations: Callable[[], list]) -> None:
+        """Refresh whenever one of these segmentations, which may change with the settings, is edited."""
+        kind, watched = slicer.vtkSegmentation, set[slicer.vtkMRMLSegmentationNode]()
+        events = kind.SourceRepresentationModified, kind.SegmentAdded, kind.SegmentRemoved, kind.SegmentModified
+
+        def update() -> None:
+            wanted = set(filter(None, segmentations()))
+            for node, event in product(
+                watched ^ wanted, (*events, slicer.vtkMRMLTransformableNode.TransformModifiedEvent)
+            ):
+                (self.addObserver if node in wanted else self.removeObserver)(node, event, self._refreshSoon)
+            watched.symmetric_difference_update(watched ^ wanted)
+
+        self.updates.append(update)
+
+    def _refreshSoon(self, *_: object) -> None:
+        self._soon.start()  # the scene is half changed while it tells of a change
 
     def runJob(self, action: Callable[[], object]) -> None:
         """Run an action with the panel disabled and the progress bar shown. Faults appear in a dialog."""
@@ -126,7 +150,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def _onSceneClosing(self, *_: object) -> None:
         self.logic.worker.cancel()
         self._detach()
-        self.settings.showAll(*self.updates)  # so that no widget holds on to a node
+        self.settings.showAll(self.preparations, self.updates)  # so that no widget holds on to a node
 
     def _setBusy(self, busy: bool) -> None:
         self.busy, self._body.enabled = busy, not busy

@@ -43,6 +43,13 @@ def addSeries(
     chart.AddAndObservePlotSeriesNodeID(series.GetID())
 
 
+def resultNodes(role: str) -> dict[str, slicer.vtkMRMLNode]:
+    """The charts, tables and volumes of a study in the scene, by name."""
+    classes = ("vtkMRMLPlotChartNode", "vtkMRMLTableNode", "vtkMRMLScalarVolumeNode")
+    nodes = (node for className in classes for node in slicer.util.getNodesByClass(className))
+    return {node.GetName(): node for node in nodes if node.GetAttribute(ROLE) == role and not node.GetHideFromEditors()}
+
+
 def showResult(node: slicer.vtkMRMLNode) -> None:
     """Show a chart, a table or a volume, in a layout that has a view for it."""
     if node.IsA("vtkMRMLPlotChartNode"):

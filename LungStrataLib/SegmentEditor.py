@@ -9,14 +9,15 @@ from LungStrataLib.Form import Form
 _SINGLETON = "LungStrata"
 
 
-def addSegmentEditor(form: Form, edited: Callable[[], tuple]) -> None:
-    """Fill a collapsible form with the editor. ``edited`` gives the segmentation and its volume, or ``None``s.
+def addSegmentEditor(form: Form, edited: Callable[[], tuple], *, addAndRemove: bool = False) -> None:
+    """Fill a collapsible form with the editor. ``edited`` gives the segmentation and its volume, or ``None``s,
+    and may add the ID of the segment to start with.
 
     The editor takes the mouse and keys only while its form is open in the module on display.
     """
     editor = slicer.qMRMLSegmentEditorWidget()
     editor.segmentationNodeSelectorVisible = editor.sourceVolumeNodeSelectorVisible = False
-    editor.switchToSegmentationsButtonVisible = editor.addRemoveSegmentButtonsVisible = False
+    editor.switchToSegmentationsButtonVisible, editor.addRemoveSegmentButtonsVisible = False, addAndRemove
     editor.specifyGeometryButtonVisible = False
     editor.maximumNumberOfUndoStates = 10
     # Or the hidden selector would pick any segmentation that appears, and bring that one's volume into the views.
@@ -29,11 +30,11 @@ def addSegmentEditor(form: Form, edited: Callable[[], tuple]) -> None:
 
     def update() -> None:
         nonlocal active
-        segmentation, volume = edited()
+        segmentation, volume, *segment = edited()
         form.section.enabled = segmentation is not None
         wanted = (
-            (segmentation, volume)
-            if segmentation and form.panel.entered and not form.section.collapsed
+            (segmentation, volume, *segment)
+            if segmentation and volume and form.panel.entered and not form.section.collapsed
             else (None, None)
         )
         if wanted == active:
@@ -44,6 +45,8 @@ def addSegmentEditor(form: Form, edited: Callable[[], tuple]) -> None:
             editor.setMRMLSegmentEditorNode(_editorNode())
             editor.setSegmentationNode(segmentation)
             editor.setSourceVolumeNode(volume)
+            for segmentId in filter(None, segment):
+                editor.setCurrentSegmentID(segmentId)
             editor.installKeyboardShortcuts()
         else:
             editor.setSegmentationNode(None)

@@ -20,23 +20,30 @@ def newSegmentation(volume: slicer.vtkMRMLScalarVolumeNode, role: str) -> slicer
     return node
 
 
-def addSegment(
+def addMask(
     node: slicer.vtkMRMLSegmentationNode,
     volume: slicer.vtkMRMLScalarVolumeNode,
     mask: np.ndarray,
     name: str,
     colour: Sequence[float],
+    first: Sequence[int] = (0, 0, 0),
+    segmentId: str | None = None,
 ) -> None:
-    """Add a segment whose ID is its name, in a layer of its own so that it may overlap others."""
+    """Add a segment in a layer of its own, so that it may overlap others. Its ID is by default its name.
+
+    The mask covers the volume's voxels from the IJK index ``first`` on.
+    """
     image = slicer.vtkOrientedImageData()
-    image.SetDimensions(mask.shape[::-1])
+    image.SetExtent(
+        [end for start, size in zip(first, mask.shape[::-1], strict=True) for end in (start, start + size - 1)]
+    )
     image.GetPointData().SetScalars(numpy_to_vtk(mask.astype(np.uint8).ravel(), deep=True))
     image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(ijkToRas(volume)))
     segment = slicer.vtkSegment()
     segment.SetName(name)
     segment.SetColor(*colour)
     segment.AddRepresentation(slicer.vtkSegmentationConverter.GetSegmentationBinaryLabelmapRepresentationName(), image)
-    node.GetSegmentation().AddSegment(segment, name)
+    node.GetSegmentation().AddSegment(segment, segmentId or name)
 
 
 def liesOn(node: slicer.vtkMRMLSegmentationNode, volume: slicer.vtkMRMLScalarVolumeNode) -> bool:

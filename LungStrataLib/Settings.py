@@ -1,7 +1,7 @@
 """A panel's settings. They live in the module's parameter node, so they are saved with the scene."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,11 +50,13 @@ class Settings:
         else:
             self.node.SetParameter(key, json.dumps(value))
 
-    def showAll(self, *after: Callable[[], None]) -> None:
+    def showAll(self, before: Sequence[Callable[[], None]], after: Sequence[Callable[[], None]]) -> None:
         if self.showing:
             return
         self.showing = True
         try:
+            for update in before:
+                update()
             for key, field in self._fields.items():
                 field.show(self[key])
             for update in after:

@@ -20,6 +20,15 @@ def readRows(path: Path) -> list[dict[str, str]]:
         ]
 
 
+def writeRows(path: Path, rows: Sequence[Mapping[str, object]]) -> Path:
+    """A table for the engine. A row need not have every column."""
+    with path.open("w", encoding="utf-8", newline="") as file:
+        table = csv.DictWriter(file, list(dict.fromkeys(name for row in rows for name in row)))
+        table.writeheader()
+        table.writerows(rows)
+    return path
+
+
 def fillTable(node: slicer.vtkMRMLTableNode, rows: Rows) -> slicer.vtkMRMLTableNode:
     """Columns of numbers become numeric, except ``id``: ``007`` stays ``007``."""
     table = vtk.vtkTable()

@@ -25,7 +25,7 @@ def readImage(path: Path) -> tuple[np.ndarray, np.ndarray]:
 def writeVolume(volume: slicer.vtkMRMLScalarVolumeNode, path: Path, array: np.ndarray | None = None) -> Path:
     """Write a volume where it is shown, parent transforms included; or another ``array`` on its grid."""
     if volume is None or volume.GetImageData() is None or volume.GetImageData().GetNumberOfScalarComponents() != 1:
-        raise LungStrataError("Give a scalar volume that holds a CT.")
+        raise LungStrataError("Give a scalar volume that holds a scan.")
     return writeImage(
         slicer.util.arrayFromVolume(volume) if array is None else array, ijkToWorld(volume), path, volume.GetName()
     )
@@ -79,6 +79,23 @@ def showAsDifference(volume: slicer.vtkMRMLScalarVolumeNode, limit: float) -> No
         colours.SetColor(index, f"{signed * limit:.0f} HU", *colour, float(abs(signed) > 1 / 6))
     attach(volume, "colours", colours)
     volume.GetDisplayNode().SetAndObserveColorNodeID(colours.GetID())
+
+
+def showInColour(
+    volume: slicer.vtkMRMLScalarVolumeNode, low: float, high: float, colours: str, clearBelow: float
+) -> None:
+    """For the foreground of the slice views. ``colours`` is the ID of one of Slicer's colour nodes."""
+    setWindow(volume, low, high)
+    display = volume.GetDisplayNode()
+    display.SetAndObserveColorNodeID(colours)
+    display.SetThreshold(clearBelow, 1e30)
+    display.ApplyThresholdOn()
+
+
+def jumpTo(ras: np.ndarray) -> None:
+    """Bring every slice view to a point."""
+    for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
+        view.JumpSliceByCentering(*ras)
 
 
 def usersVolumes() -> list[slicer.vtkMRMLScalarVolumeNode]:

@@ -4,7 +4,7 @@ import contextlib
 import json
 import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import qt
@@ -12,8 +12,10 @@ import slicer
 
 from LungStrataLib import Launch
 from LungStrataLib.Errors import Cancelled, LungStrataError
+from LungStrataLib.Folders import scratchFolder
 from LungStrataLib.Packages import ENGINE, Packages
 from LungStrataLib.Process import runPython
+from LungStrataLib.Tables import readRows
 
 WHEELS_SETTING = "LungStrata/WheelFolder"
 
@@ -26,11 +28,16 @@ def printProgress(stage: str, done: int, total: int) -> None:
 def options(**values: object) -> list[str]:
     """Command-line options. ``None`` and ``""`` give nothing; a list or tuple repeats its option."""
     return [
-        f"--{name}={item}"
+        f"--{name.replace('_', '-')}={item}"
         for name, value in values.items()
         for item in (value if isinstance(value, list | tuple) else [value])
         if item is not None and item != ""
     ]
+
+
+def columnOptions(columns: Mapping[str, str] | None) -> list[str]:
+    """From our name for a column to the table's own."""
+    return options(column=[f"{ours}={yours}" for ours, yours in (columns or {}).items() if yours])
 
 
 class Worker:
@@ -95,6 +102,17 @@ class Worker:
             _, found, message = f"\n{errors}".rpartition("\nError: ")
             lastWords = "\n".join(errors.splitlines()[-5:]) or "It may have run out of memory."
             raise LungStrataError(message if found else f"LungStrata stopped with code {code}.\n{lastWords}")
+
+    def columns(self, table: str | Path) -> list[str]:
+        """The names of a table's columns."""
+        with scratchFolder() as folder:
+            self.run("Reading the table", "columns", Path(table).absolute(), "-o", folder)
+            return [row["column"] for row in readRows(folder / "columns.csv")]
+
+    def makeDemo(self, study: str, out: str | Path, cases: int | None) -> Path:
+        """Write a study's synthetic cohort into a folder, and return the path of its table."""
+        self.run("Drawing phantoms", "demo", study, "--data-only", "-o", Path(out).absolute(), *options(cases=cases))
+        return Path(out).absolute() / "synthetic-cohort" / "cohort.csv"
 
     def _onLine(self, line: str) -> None:
         if line.startswith('{"stage"'):

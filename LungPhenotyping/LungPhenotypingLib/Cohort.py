@@ -9,9 +9,10 @@ from typing import TypeAlias
 import slicer
 
 from LungPhenotypingLib.Masks import writeMasks
+from LungStrataLib import Plots
 from LungStrataLib.Errors import LungStrataError
 from LungStrataLib.Folders import stagingFolder
-from LungStrataLib.Nodes import ROLE, addNode, attached, removeNodes
+from LungStrataLib.Nodes import addNode, attached, removeNodes
 from LungStrataLib.Plots import addChart, addSeries
 from LungStrataLib.Tables import Rows, fillTable, readRows
 from LungStrataLib.Volumes import loadCt, writeVolume
@@ -72,11 +73,7 @@ def removeUnlisted(table: Path) -> None:
 
 def resultNodes() -> dict[str, slicer.vtkMRMLNode]:
     """The charts, tables and mean volumes of the cohort results in the scene, by name."""
-    classes = ("vtkMRMLPlotChartNode", "vtkMRMLTableNode", "vtkMRMLScalarVolumeNode")
-    nodes = (node for className in classes for node in slicer.util.getNodesByClass(className))
-    return {
-        node.GetName(): node for node in nodes if node.GetAttribute(ROLE) == _RESULT and not node.GetHideFromEditors()
-    }
+    return Plots.resultNodes(_RESULT)
 
 
 class CohortResult:

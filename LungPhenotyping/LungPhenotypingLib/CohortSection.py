@@ -3,7 +3,6 @@
 from functools import partial
 from pathlib import Path
 
-import qt
 import slicer
 
 from LungPhenotypingLib.Cases import caseOf, loadedCase
@@ -11,6 +10,7 @@ from LungPhenotypingLib.Cohort import CohortResult, resultNodes
 from LungStrataLib.Form import Form
 from LungStrataLib.Panel import Panel
 from LungStrataLib.Plots import showResult
+from LungStrataLib.Study import openFile
 from LungStrataLib.Tables import readRows
 from LungStrataLib.Volumes import loadCt, usersVolumes
 
@@ -108,7 +108,7 @@ class CohortSection:
 
     def _readHeader(self) -> None:
         self.settings["header"] = []
-        self.settings["header"] = header = self.logic.columns(self.settings["table"])
+        self.settings["header"] = header = self.logic.worker.columns(self.settings["table"])
         for role in _ROLES:
             if self.settings[f"column.{role}"] not in header:
                 self.settings[f"column.{role}"] = ""
@@ -158,7 +158,7 @@ class CohortSection:
         )
 
     def _openReport(self) -> None:
-        qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(CohortResult(self.settings["studied"]).report)))
+        openFile(CohortResult(self.settings["studied"]).report)
 
     def _loadDemo(self) -> None:
         folder = Path(slicer.app.temporaryPath, "LungStrata-demo")

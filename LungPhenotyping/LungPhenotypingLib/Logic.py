@@ -8,10 +8,10 @@ import numpy as np
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
-from LungPhenotypingLib.BrainsFit import registerWithBrainsFit
 from LungPhenotypingLib.Cases import loadCaseMasks, saveCaseMasks
 from LungPhenotypingLib.Cohort import Cohort, CohortResult, cohortPath, removeUnlisted
 from LungPhenotypingLib.Masks import loadMasks, maskArrays, writeMasks
+from LungPhenotypingLib.Registration import registerWithBrainsFit
 from LungPhenotypingLib.Scan import (
     Assignment,
     forgetAssignment,
@@ -27,7 +27,7 @@ from LungStrataLib.Geometry import readTransform, writeTransform
 from LungStrataLib.Nodes import attached
 from LungStrataLib.Tables import readRows
 from LungStrataLib.Volumes import loadCt, writeVolume
-from LungStrataLib.Worker import Worker, options
+from LungStrataLib.Worker import Worker, columnOptions, options
 
 VolumeNode: TypeAlias = slicer.vtkMRMLScalarVolumeNode
 SegmentationNode: TypeAlias = slicer.vtkMRMLSegmentationNode
@@ -133,9 +133,8 @@ class LungPhenotypingLogic(ScriptedLoadableModuleLogic):
     ) -> CohortResult:
         """Run the whole study into the folder ``out``, as ``lungstrata habitus fit``. ``.load()`` shows the result."""
         out = Path(out).absolute()
-        mapped = [f"{ours}={yours}" for ours, yours in (columns or {}).items() if yours]
-        arguments = options(clusters=clusters, covariate=covariates, column=mapped, reference=reference)
-        arguments += options(spacing=spacing, jobs=jobs, seed=seed)
+        arguments = options(clusters=clusters, covariate=covariates, reference=reference)
+        arguments += options(spacing=spacing, jobs=jobs, seed=seed) + columnOptions(columns)
         with self.worker.job():
             path = cohortPath(cohort, out / ".lungstrata" / "volumes", self.worker)
             self.worker.run("Starting", "habitus", "fit", path, "-o", out, *arguments)
@@ -162,16 +161,9 @@ class LungPhenotypingLogic(ScriptedLoadableModuleLogic):
         """Save the masks of a volume from ``loadCase``. The next ``fit`` into that folder redoes only this case."""
         saveCaseMasks(volume)
 
-    def columns(self, table: str | Path) -> list[str]:
-        """The names of a table's columns."""
-        with scratchFolder() as folder:
-            self.worker.run("Reading the table", "columns", Path(table).absolute(), "-o", folder)
-            return [row["column"] for row in readRows(folder / "columns.csv")]
-
     def makeDemo(self, out: str | Path, cases: int = 24) -> Path:
         """Write a synthetic cohort into a folder, and return the path of its table."""
-        self.worker.run("Drawing phantoms", "demo", "--data-only", "-o", Path(out).absolute(), *options(cases=cases))
-        return Path(out).absolute() / "synthetic-cohort" / "cohort.csv"
+        return self.worker.makeDemo("habitus", out, cases)
 
     def _scan(self, volume: VolumeNode, segmentation: SegmentationNode | None, folder: Path) -> list[object]:
         """Write a volume and its masks, and return the arguments that name them and the output folder."""

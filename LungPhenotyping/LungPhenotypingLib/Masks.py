@@ -8,7 +8,7 @@ import slicer
 from LungStrataLib.Errors import LungStrataError
 from LungStrataLib.Folders import stagingFolder
 from LungStrataLib.Nodes import attach, attached
-from LungStrataLib.Segments import addSegment, liesOn, newSegmentation, segmentMask
+from LungStrataLib.Segments import addMask, liesOn, newSegmentation, segmentMask
 from LungStrataLib.Volumes import readImage, writeImage, writeVolume
 
 RIGHT, LEFT, BODY = "Right lung", "Left lung", "Body"
@@ -20,9 +20,9 @@ def loadMasks(folder: Path, volume: slicer.vtkMRMLScalarVolumeNode) -> slicer.vt
     if lungs.shape != slicer.util.arrayFromVolume(volume).shape:
         raise LungStrataError(f"{volume.GetName()} has changed since its masks were made; run again.")
     node = newSegmentation(volume, "masks")
-    addSegment(node, volume, lungs == 1, RIGHT, (0.24, 0.59, 1.0))
-    addSegment(node, volume, lungs == 2, LEFT, (0.24, 0.86, 0.47))
-    addSegment(node, volume, body > 0, BODY, (0.95, 0.8, 0.55))
+    addMask(node, volume, lungs == 1, RIGHT, (0.24, 0.59, 1.0))
+    addMask(node, volume, lungs == 2, LEFT, (0.24, 0.86, 0.47))
+    addMask(node, volume, body > 0, BODY, (0.95, 0.8, 0.55))
     node.GetDisplayNode().SetOpacity2DFill(0.25)
     node.GetDisplayNode().SetSegmentOpacity2DFill(BODY, 0)
     node.GetDisplayNode().SetSegmentOpacity3D(BODY, 0.15)

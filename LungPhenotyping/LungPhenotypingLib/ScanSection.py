@@ -38,10 +38,7 @@ class ScanSection:
             lambda: self.logic.measure(self.settings["volume"]),
             lambda: self._needsVolume() or ("" if self._result("masks") else "segment first"),
         )
-        self._table = form.add("measures", "", slicer.qMRMLTableView(), "As of the last segmentation or update.")
-        self._table.setMRMLScene(slicer.mrmlScene)
-        self._table.minimumHeight = 170
-        form.showWhen(self._table, lambda: self._result("measures"))
+        form.table("measures", "As of the last segmentation or update.", lambda: self._result("measures"), 170)
         form.note("cautions", lambda: self._summary("measures"))
 
         form.path("model", "Model:", "The result folder of a cohort study.")
@@ -92,9 +89,6 @@ class ScanSection:
     def _showResults(self) -> None:
         """Bring the views to the chosen volume, but only when that choice or its results have changed."""
         volume, overlay = self.settings["volume"], self.settings["overlay"]
-        if self._table.mrmlTableNode() != self._result("measures"):
-            self._table.setMRMLTableNode(self._result("measures"))
-            self._table.resizeColumnsToContents()
         if not self.panel.entered:
             return
         if volume and self._shown != (volume, overlay):

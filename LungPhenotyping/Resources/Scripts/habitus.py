@@ -6,25 +6,17 @@ Slicer --no-splash --no-main-window --python-script habitus.py COHORT -o OUT [OP
 import argparse
 
 from LungPhenotyping import LungPhenotypingLogic
-from LungStrataLib.Headless import runAndExit
+from LungStrataLib.Headless import parseWithColumns, runAndExit
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cohort", help="table with the columns id and ct, or a folder of scans")
-    parser.add_argument("-o", "--out", required=True, help="folder for the results")
     parser.add_argument("--clusters", type=int, help="number of phenotypes; by default the elbow")
     parser.add_argument("--covariate", dest="covariates", action="append", default=[], help="column to adjust for")
-    parser.add_argument("--column", action="append", default=[], metavar="OURS=YOURS", help="as in id=PatientID")
     parser.add_argument("--reference", help="id or path of the scan to register to")
     parser.add_argument("--spacing", type=float, help="voxel size of the common space, in mm")
-    parser.add_argument("--jobs", type=int, help="cases worked on at once")
-    parser.add_argument("--seed", type=int)
-    arguments = vars(parser.parse_args())
-    if not all("=" in pair for pair in arguments["column"]):
-        parser.error("write --column as OURS=YOURS")
-    columns = dict(pair.split("=", 1) for pair in arguments.pop("column"))
-    result = LungPhenotypingLogic().fit(columns=columns, **arguments)
+    result = LungPhenotypingLogic().fit(**parseWithColumns(parser))
     for name, reason in result.excluded.items():
         print(f"Excluded {name}: {reason}")
     print(f"{len(result.phenotypes)} scans were used. Report: {result.report}")
