@@ -2,6 +2,7 @@
 
 import functools
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -58,13 +59,20 @@ class Contour:
         return writeImage(mask, ijkToRas if moved is None else moved @ ijkToRas, path, self.name)
 
     def signature(self, volume: slicer.vtkMRMLScalarVolumeNode) -> list[float]:
-        """Numbers that change if the segment is edited, or moved against the volume, and that survive saving."""
-        mask, ijkToRas = self.crop()
-        if not mask.any():
-            return [0.0] * 7
-        toVolume = np.linalg.inv(ijkToWorld(volume)) @ ijkToRas
+        """Numbers that change with the segment, the volume or their places on each other, and that survive saving."""
+        (mask, ijkToRas), grid = self.crop(), ijkToWorld(volume)
+        if not mask.any() or volume.GetImageData() is None:
+            return []
+        toVolume = np.linalg.inv(grid) @ ijkToRas
         indices = np.argwhere(mask)[:, ::-1] @ toVolume[:3, :3].T + toVolume[:3, 3]
-        return [float(len(indices)), *indices.mean(axis=0).tolist(), *indices.std(axis=0).tolist()]
+        sample = np.nan_to_num(slicer.util.arrayFromVolume(volume)[::5, ::11, ::11]).astype(float)
+        ofVolume = [*np.linalg.norm(grid[:3, :3], axis=0), sample.mean(), sample.std()]
+        return np.r_[len(indices), indices.mean(axis=0), indices.std(axis=0), ofVolume].tolist()
+
+    def contains(self, pointRas: Sequence[float]) -> bool:
+        mask, ijkToRas = self.crop()
+        index = np.rint(np.linalg.solve(ijkToRas, [*pointRas, 1])[2::-1]).astype(int)
+        return bool((index >= 0).all() and (index < mask.shape).all() and mask[tuple(index)])
 
 
 def sameSignature(first: list[float], second: list[float]) -> bool:

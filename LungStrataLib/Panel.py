@@ -51,7 +51,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.logic = self.createLogic()
         self.logic.worker.onProgress = self._showProgress
         self._body, self._soon = qt.QWidget(), qt.QTimer()
-        self._soon.singleShot = True
+        self._soon.setSingleShot(True)
         self._soon.connect("timeout()", lambda: self.refresh())
         self.sections = qt.QVBoxLayout(self._body)
         self.sections.setContentsMargins(0, 0, 0, 0)
@@ -97,16 +97,18 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         if self.settings.node and not self.busy:
             self.settings.showAll(self.preparations, self.updates)
 
-    def watch(self, segmentations: Callable[[], list]) -> None:
-        """Refresh whenever one of these segmentations, which may change with the settings, is edited."""
-        kind, watched = slicer.vtkSegmentation, set[slicer.vtkMRMLSegmentationNode]()
-        events = kind.SourceRepresentationModified, kind.SegmentAdded, kind.SegmentRemoved, kind.SegmentModified
+    def watch(self, nodes: Callable[[], list]) -> None:
+        """Refresh whenever one of these volumes or segmentations, which may change with the settings, is changed."""
+        kind, watched = slicer.vtkSegmentation, set[slicer.vtkMRMLNode]()
+        events = [kind.SourceRepresentationModified, kind.SegmentAdded, kind.SegmentRemoved, kind.SegmentModified]
+        events += [
+            slicer.vtkMRMLTransformableNode.TransformModifiedEvent,
+            slicer.vtkMRMLVolumeNode.ImageDataModifiedEvent,
+        ]
 
         def update() -> None:
-            wanted = set(filter(None, segmentations()))
-            for node, event in product(
-                watched ^ wanted, (*events, slicer.vtkMRMLTransformableNode.TransformModifiedEvent)
-            ):
+            wanted = set(filter(None, nodes()))
+            for node, event in product(watched ^ wanted, (*events, vtk.vtkCommand.ModifiedEvent)):
                 (self.addObserver if node in wanted else self.removeObserver)(node, event, self._refreshSoon)
             watched.symmetric_difference_update(watched ^ wanted)
 

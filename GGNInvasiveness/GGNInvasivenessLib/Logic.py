@@ -54,6 +54,11 @@ class GGNInvasivenessLogic(ScriptedLoadableModuleLogic):
 
     def addNodule(self, volume: VolumeNode, pointRas: Sequence[float]) -> Nodule:
         """Segment the nodule at a point, as it is shown in RAS, and measure and score it."""
+        if len(pointRas) != 3:
+            raise LungStrataError(f"The point is {pointRas}; give its three RAS coordinates.")
+        for key, name in segmentNames(attached(volume, NODULES)).items():
+            if Contour(attached(volume, NODULES), key).contains(pointRas):
+                raise LungStrataError(f"That point is in {name} already; refine that nodule, or remove it first.")
         return self._add(volume, lambda folder: dict(zip("xyz", map(float, pointRas), strict=True)), None)
 
     def addSegment(
@@ -102,6 +107,8 @@ class GGNInvasivenessLogic(ScriptedLoadableModuleLogic):
         self, volume: VolumeNode, earlier: VolumeNode | None, dates: Sequence[str], same: Mapping[str, str | None]
     ) -> None:
         """Name an earlier scan, its date and this one's, and each nodule's earlier self. Then ``update`` for growth."""
+        if len(dates) != 2:
+            raise LungStrataError("Give two dates: the earlier scan's and this one's.")
         self.segmentation(volume)
         record = Record(volume)
         record.setEarlierVolume(earlier)
@@ -188,23 +195,27 @@ class GGNInvasivenessLogic(ScriptedLoadableModuleLogic):
                 reasons = {row["id"]: row["reason"] for row in readRows(folder / "out/excluded.csv")}
                 raise LungStrataError(reasons[name])
             added = loadContour(self.segmentation(volume), volume, folder / "out" / found[name]["parts"], name, OUTLINE)
-            self._store(Record(volume), folder, keys | {name: added.id}, found)
+            self._store(Record(volume), folder, keys | {name: (added.id, Record(volume).inputs(added.id))}, found)
         return next(each for each in self.show(volume) if each.id == added.id)
 
     def _run(
         self, record: Record, folder: Path, new: Mapping[str, Any] | None, *flags: str
-    ) -> tuple[dict[str, str], dict[str, Any]]:
-        """Score the scan's nodules together, as the advice asks. Returns their segment IDs, and ``nodules.json``."""
-        if not (record.entries or new):
+    ) -> tuple[dict[str, tuple], dict[str, Any]]:
+        """Score the scan's nodules together, as the advice asks.
+
+        Returns, by name, each one's segment ID and its inputs as they were sent; and ``nodules.json``.
+        """
+        drawn = {key: inputs for key in record.entries if (inputs := record.inputs(key))["mask"]}
+        if not (drawn or new):
             raise LungStrataError("The scan has no nodule yet; click one.")
         ct, names = writeVolume(record.volume, folder / "ct.nrrd"), segmentNames(record.segmentation)
         if len({name.strip().casefold() for name in names.values()} - {""}) < len(names):
             raise LungStrataError("Two nodules have the same name, or one has none; rename it.")
         rows, keys = [{"ct": ct, **new}] if new else [], {}
-        for number, (key, entry) in enumerate(record.entries.items()):
+        for number, (key, inputs) in enumerate(drawn.items()):
             mask = Contour(record.segmentation, key).write(folder / f"{number}.nrrd")
-            rows.append({"id": names[key], "ct": ct, "mask": mask, **entry["signs"]})
-            keys[names[key].strip()] = key
+            rows.append({"id": names[key], "ct": ct, "mask": mask, **record.entries[key]["signs"]})
+            keys[names[key].strip()] = key, inputs
             if earlier := record.earlier(key):
                 if not (folder / "earlier.nrrd").exists():
                     writeVolume(record.earlierVolume, folder / "earlier.nrrd")
@@ -222,11 +233,12 @@ class GGNInvasivenessLogic(ScriptedLoadableModuleLogic):
         )
         return keys, json.loads((folder / "out/nodules.json").read_bytes())
 
-    def _store(self, record: Record, folder: Path, keys: Mapping[str, str], found: Mapping[str, Any]) -> None:
+    def _store(self, record: Record, folder: Path, keys: Mapping[str, tuple], found: Mapping[str, Any]) -> None:
         failures = {row["id"]: row["reason"] for row in readRows(folder / "out/excluded.csv")}
         tables = {row.pop("id"): row for row in readRows(folder / "out/features.csv")}
-        for name, key in keys.items():
-            measured = {"inputs": record.inputs(key), "params": self._saved().get("params", ""), "among": len(keys)}
+        kept = {name: sent for name, sent in keys.items() if sent[0] in record.entries}  # one may be deleted meanwhile
+        for name, (key, inputs) in kept.items():
+            measured = {"inputs": inputs, "params": self._saved().get("params", ""), "among": len(keys)}
             if name in found:
                 measured |= {
                     "measures": found[name]["measures"],
@@ -236,7 +248,7 @@ class GGNInvasivenessLogic(ScriptedLoadableModuleLogic):
                 measured["features"] = {column: float(tables[name][column] or "nan") for column in sorted(features)}
             record.entries[key]["measured"] = measured if name in found else measured | {"failure": failures[name]}
         record.save()
-        showMeasured(record, {key: found[name] for name, key in keys.items() if name in found}, folder / "out")
+        showMeasured(record, {key: found[name] for name, (key, _) in kept.items() if name in found}, folder / "out")
 
 
 @contextlib.contextmanager

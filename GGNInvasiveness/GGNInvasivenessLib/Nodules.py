@@ -2,12 +2,13 @@
 
 import json
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 import slicer
 
 from lungstrata.ggn.model import Model, Score
-from lungstrata.ggn.summary import headline_part, in_words, score_columns, sign_names, with_signs
+from lungstrata.ggn.summary import headline_part, in_words, score_columns, score_nodule, sign_names, with_signs
 from lungstrata.io.extraction import describe_difference
 from LungStrataLib.Contours import Contour, sameSignature, segmentNames
 from LungStrataLib.Errors import LungStrataError
@@ -58,7 +59,9 @@ class Record:
 
     def earlier(self, key: str) -> Contour | None:
         segmentation, segment = attached(self.earlierVolume, NODULES), self.entries[key].get("earlier")
-        return Contour(segmentation, segment) if segment in segmentNames(segmentation) and all(self.dates) else None
+        dated = all(map(_isDate, self.dates))
+        contour = Contour(segmentation, segment) if segment in segmentNames(segmentation) and dated else None
+        return contour if contour and contour.crop()[0].any() else None
 
     def inputs(self, key: str) -> dict[str, Any]:
         """What a nodule's measures rest on, to tell later whether they still hold."""
@@ -107,24 +110,37 @@ class Nodule:
         return {"id": self.name, "probability": self.headline, **self.measures, **self.signs, **scores}
 
 
+def _isDate(text: str) -> bool:
+    try:
+        return bool(date.fromisoformat(text))
+    except ValueError:
+        return False
+
+
 def nodulesOf(record: Record, model: Model, params: str) -> list[Nodule]:
     nodules, names = [], segmentNames(record.segmentation)
+    outdated = {
+        key: _outdated(entry.get("measured"), record.inputs(key), model, params)
+        for key, entry in record.entries.items()
+    }
     for key, entry in record.entries.items():
         signs = {name: entry["signs"].get(name) for name in sign_names(model)}
-        if outdated := _outdated(entry.get("measured"), record.inputs(key), model, params):
-            nodules.append(Nodule(key, names[key], signs, {}, {}, None, outdated))
+        if outdated[key]:
+            nodules.append(Nodule(key, names[key], signs, {}, {}, None, outdated[key]))
             continue
         measures, features = entry["measured"]["measures"], entry["measured"]["features"]
-        if len(record.entries) != entry["measured"]["among"]:
+        if len(outdated) != entry["measured"]["among"] or any(outdated.values()):
             measures = measures | {
-                "scan_advice": "Press Update for the advice on these nodules." * (len(record.entries) > 1)
+                "scan_advice": "None until all the scan's nodules are measured." * (len(outdated) > 1)
             }
-        score = model.score(with_signs(measures | features, signs))
+        score = score_nodule(model, with_signs(measures | features, signs))
         nodules.append(Nodule(key, names[key], signs, measures, features, score, ""))
     return nodules
 
 
 def _outdated(measured: dict[str, Any] | None, inputs: dict[str, Any], model: Model, params: str) -> str:
+    if not inputs["mask"]:
+        return "its segment is empty"
     if measured is None:
         return "not measured yet"
     then = measured["inputs"]
@@ -135,6 +151,8 @@ def _outdated(measured: dict[str, Any] | None, inputs: dict[str, Any], model: Mo
         return "changed since it was measured"
     if "failure" in measured:
         return measured["failure"]
+    if model.scaling and not (model.extraction or model.standardised or params):
+        return "the model does not know its features' settings; name them under Model"
     other = (
         describe_difference(model.extraction, measured["extraction"])
         if model.extraction

@@ -16,7 +16,7 @@ class Picker:
         self.node: slicer.vtkMRMLMarkupsFiducialNode | None = None
         self._observers: list[tuple[slicer.vtkMRMLNode, int]] = []
         self._later = qt.QTimer()  # the view is still handling the click when the node tells of it
-        self._later.singleShot = True
+        self._later.setSingleShot(True)
         self._later.connect("timeout()", self._finish)
 
     def start(self) -> None:

@@ -39,9 +39,7 @@ class ScanSection:
         form = Form(panel, "This scan")
         form.node("volume", "CT:", "vtkMRMLScalarVolumeNode", "A thin-slice CT without contrast.", subclasses=False)
         panel.preparations.append(self._follow)
-        panel.watch(
-            lambda: [attached(volume, NODULES) for volume in (self._volume, Record(self._volume).earlierVolume)]
-        )
+        panel.watch(self._watched)
         tip = "Then click inside a nodule in a slice view. It is segmented, measured and scored."
         form.button("click", "Click a nodule", tip, self.picker.start, self._needsVolume)
         form.table("nodules", "A row a nodule. It is saved with the scene.", self._table, 110)
@@ -116,6 +114,10 @@ class ScanSection:
     @property
     def _scored(self) -> bool:
         return bool(self._nodule and self._nodule.score)
+
+    def _watched(self) -> list:
+        volumes = [self._volume, Record(self._volume).earlierVolume]
+        return [*volumes, *(attached(volume, NODULES) for volume in volumes)]
 
     def _needsVolume(self) -> str:
         return "" if self._volume else "choose a CT"

@@ -153,6 +153,21 @@ def test_the_nodules_of_one_scan_are_advised_on_together_and_a_bad_one_costs_onl
         ggn.score(ct, tmp_path / "one", QUIET, mask=mask, signs={"margin": 1})
 
 
+def test_a_table_as_people_keep_it_loses_no_patient_answer_or_column(tmp_path):
+    ball(tmp_path, "ct", 10)
+    rows = [
+        "ID;CT;x;y;z;Patient ID;Pleural indentation;diameter_mm;earlier_mask;earlier_date;date",
+        "a;ct.nrrd;0,125;-0.125;0;202301010001;-;9,5;gone.nrrd;2020-01-01;2021-01-01",
+        "b;.\\ct.nrrd;1;1;0;202301010002;1;9,5;;;",
+    ]
+    (tmp_path / "nodules.csv").write_text("\n".join(rows))
+    first, second = (each.row for each in ggn.score_cohort(tmp_path / "nodules.csv", tmp_path / "out", QUIET).nodules)
+    assert (first["pleural_indentation"], second["pleural_indentation"]) == (None, 1)
+    assert "No growth" in first["cautions"] and "overlaps a" in second["cautions"] and not first["scan_advice"]
+    table = pd.read_csv(tmp_path / "out/features.csv")
+    assert table["patient"].tolist() == [202301010001, 202301010002] and (table["diameter_mm (table)"] == 9.5).all()
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from lungstrata.cli.display import list_excluded, show_progress
-from lungstrata.cli.features import Params
+from lungstrata.cli.features import Axes, Params
 from lungstrata.cli.options import Columns, Jobs, Out, Scan, Segment, parse_columns
 from lungstrata.errors import InputError
 
@@ -44,6 +44,7 @@ def score(
     solid_hu: Annotated[float | None, typer.Option(help="Tissue is solid from here up. Default: -300.")] = None,
     preset: Annotated[str | None, typer.Option(help="For a model that does not know its features' settings.")] = None,
     params: Params = None,
+    axes: Axes = None,
     report: Annotated[bool, typer.Option(help="Write report.html, and for one CT sheets.pdf.")] = True,
     sheets: Annotated[
         bool, typer.Option("--sheets", help="Write sheets.pdf, a page a nodule, for a cohort too.")
@@ -61,7 +62,9 @@ def score(
     one_scan = not is_table(source)
     options = scoring.Options(
         model=model,
-        recipe=Recipe.of(preset, params) if preset or params else None,
+        recipe=Recipe.of(preset or (None if params else "ggn"), params, axes=axes)
+        if preset or params or axes
+        else None,
         solid_hu=scoring.Options.solid_hu if solid_hu is None else solid_hu,
         report=report,
         sheets=sheets or (report and one_scan),

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field
 from datetime import date, datetime
 from functools import partial
 from pathlib import Path
@@ -68,7 +68,8 @@ class Case:
 
     def content(self) -> list[Any]:
         """All that its measures depend on, besides the CT."""
-        files = self.mask, self.earlier and self.earlier.mask, self.earlier and self.earlier.ct
+        earlier = (self.earlier.mask, self.earlier.ct) if self.earlier else ()
+        files = [self.mask, *(path for path in earlier if path and path.exists())]
         return [repr({**asdict(self), "signs": None}), *(path and content_digest(path) for path in files)]
 
 
@@ -78,7 +79,7 @@ class Found:
 
     Attributes:
         row: Its measures, growth, advice and cautions.
-        axes: The two LPS ends of its ``long``, ``short`` and any ``solid`` axis.
+        axes: The two LPS ends of its ``long`` and its ``short`` axis.
         folder: Holds ``ct.nrrd`` and ``parts.nrrd``, which are crops, and ``preview.jpg``.
     """
 
@@ -133,7 +134,8 @@ def _measure_scan(
 
 def _compute(ct: Path, cases: list[Case], recipe: Recipe, solid_hu: float, folder: Path) -> None:
     scan, extract = read_turned(ct, recipe), recipe.extractor()
-    done, failed, measured = [], [], []
+    done, failed = [], []
+    distinct: dict[str, tuple[nodule.Measures, Lesion]] = {}
     for case in cases:
         try:
             masks = _masks(scan, case)
@@ -146,30 +148,51 @@ def _compute(ct: Path, cases: list[Case], recipe: Recipe, solid_hu: float, folde
                 lesion = locate(scan.image, mask)
                 crop, inside = _cropped(scan.image, lesion)
                 measures = nodule.measure_nodule(crop, inside, solid_hu=solid_hu)
-                growth = _growth(case.earlier, measures) if case.earlier else {}
                 features = extract(scan.image, mask)
             except (InputError, Unmeasurable) as error:
                 failed.append((name, str(error)))
                 continue
-            header = scan.acquisition
-            cautions = nodule.cautions(
-                measures,
-                slice_thickness_mm=float(header.get("slice_thickness_mm", 0)),
-                contrast=bool(header.get("contrast")),
-            )
-            cautions += [f"Features are missing: {features.reason}."] * bool(features.reason)
+            cautions = [f"Features are missing: {features.reason}."] * bool(features.reason)
             cautions += ["The mask had another grid than the CT, and was resampled."] * lesion.resampled
-            row = {**measures.row(), **growth, "advice": nodule.advise(measures), "cautions": " ".join(cautions)}
-            lines = {"long": measures.long_axis, "short": measures.short_axis}
-            lines |= {"solid": measures.solid_axis} if measures.solid_axis and row["part_solid"] else {}
-            done.append(
-                (name, case.id, row, features, {key: [axis.start_mm, axis.end_mm] for key, axis in lines.items()})
-            )
-            measured.append(measures)
+            if twins := [other for other, (_, theirs) in distinct.items() if _overlap(lesion, theirs) > 0.5]:
+                cautions.append(f"It overlaps {twins[0]}, so the two count as one nodule in the advice.")
+            else:
+                distinct[name] = measures, lesion
+            axes = {key: astuple(getattr(measures, f"{key}_axis")) for key in ("long", "short")}
+            done.append((name, case.id, _row(measures, scan, case.earlier, cautions), features, axes))
             _write_pictures(folder / safe_name(name), scan.image, lesion, crop, inside, measures)
     for _, _, row, _, _ in done:
-        row["scan_advice"] = nodule.advise_scan(measured) if len(measured) > 1 else ""
+        row["scan_advice"] = nodule.advise_scan([each for each, _ in distinct.values()]) if len(distinct) > 1 else ""
     write_json([done, failed], folder / "nodules.json")
+
+
+def _row(measures: nodule.Measures, scan: Scan, earlier: Earlier | None, more_cautions: list[str]) -> dict[str, Any]:
+    thickness_mm, contrast = (
+        float(scan.acquisition.get("slice_thickness_mm", 0)),
+        bool(scan.acquisition.get("contrast")),
+    )
+    cautions = nodule.cautions(measures, slice_thickness_mm=thickness_mm, contrast=contrast) + more_cautions
+    try:
+        growth = _growth(earlier, measures) if earlier else {}
+    except InputError as error:
+        growth, cautions = {}, [*cautions, f"No growth: {error}."]
+    return {**measures.row(), **growth, "advice": nodule.advise(measures), "cautions": " ".join(cautions)}
+
+
+def _overlap(a: Lesion, b: Lesion) -> float:
+    """As a share of the smaller."""
+    shared = [(max(p.start, q.start), min(p.stop, q.stop)) for p, q in zip(a.box, b.box, strict=True)]
+    if any(start >= stop for start, stop in shared):
+        return 0.0
+    first, second = (
+        each.inside[
+            tuple(
+                slice(start - own.start, stop - own.start) for (start, stop), own in zip(shared, each.box, strict=True)
+            )
+        ]
+        for each in (a, b)
+    )
+    return float((first & second).sum() / min(a.inside.sum(), b.inside.sum()))
 
 
 def _masks(scan: Scan, case: Case) -> Mapping[str, Any]:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from lungstrata.errors import InputError
 from lungstrata.ggn.columns import choose_features, find_column, is_radiomic, require_numbers, words
-from lungstrata.ggn.settings import PATIENT_COLUMNS, Settings
+from lungstrata.ggn.settings import Settings
 from lungstrata.ggn.signs import SIGNS, read_sign
 from lungstrata.io.data_table import DataTable
 from lungstrata.io.tables import column_key
@@ -99,8 +99,8 @@ def read_sample(table: DataTable, outcome: str, settings: Settings) -> Sample:
     named = [*(name for name in SIGNS if name in table.values), *(find_column(table, name) for name in settings.signs)]
     signs = pd.DataFrame({name: _read_signs(table, name) for name in named if name != outcome}, index=y.index)
     require_numbers(table, ["diameter_mm"])
-    patients, patient_column = _read_patients(table)
-    names, unused, guessed = choose_features(table, settings.features, (outcome, *signs, *patient_column))
+    patients = y.index.to_series() if table.patients is None else table.patients
+    names, unused, guessed = choose_features(table, settings.features, (outcome, *signs))
     sample = Sample(table, outcome, y, patients, signs, table.values[names], unused, guessed, {})
     return sample.without(dict.fromkeys(y.index[y.isna()], f"no value for {outcome}"))
 
@@ -134,16 +134,3 @@ def _read_signs(table: DataTable, name: str) -> pd.Series:
         except InputError as error:
             raise InputError(f"{table.path}, id {nodule}: {error}") from None
     return pd.Series(np.array(signs, float), table.values.index)
-
-
-def _read_patients(table: DataTable) -> tuple[pd.Series, list[str]]:
-    """Each row's patient, and the column that says so if it is among the table's values."""
-    if table.patients is not None:
-        return table.patients, []
-    for name in table.values:
-        if column_key(name) in PATIENT_COLUMNS and table.values[name].notna().any():
-            if table.values[name].isna().any():
-                nodule = table.values[name].isna().idxmax()
-                raise InputError(f"{table.path}, id {nodule}: {name} is empty; give every row one")
-            return table.values[name].astype(str), [name]
-    return table.values.index.to_series(), []

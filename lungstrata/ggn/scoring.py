@@ -12,7 +12,7 @@ from lungstrata.ggn.cases import Case, Earlier, Found, measure_all
 from lungstrata.ggn.model import PUBLISHED, Model, Score
 from lungstrata.ggn.nodule import SOLID_HU
 from lungstrata.ggn.signs import SIGNS, read_sign
-from lungstrata.ggn.summary import score_columns, sign_names, with_signs
+from lungstrata.ggn.summary import score_columns, score_nodule, sign_names, with_signs
 from lungstrata.io.csv_output import write_pairs, write_rows
 from lungstrata.io.extraction import as_cell, describe_difference
 from lungstrata.io.paths import safe_name, split_image_name
@@ -20,6 +20,7 @@ from lungstrata.io.results import Results, result_folder, write_json
 from lungstrata.io.tables import column_key
 from lungstrata.progress import Progress, silent
 
+_AXES_UNKNOWN = "wavelet features depend on the axis order; give --axes as the model's own images were stored"
 _MEASURES = (
     "long_axis_mm", "short_axis_mm", "diameter_mm", "volume_ml", "mean_hu", "solid_volume_ml", "solid_diameter_mm",
     "part_solid", "nodule_type",
@@ -158,11 +159,16 @@ def measure(
     for each in found:
         values = with_signs(each.row | each.features, each.case.signs)
         signs = {name: values.get(name) for name in sign_names(model)}
-        result = model.score(values)
+        result = score_nodule(model, values)
+        if not model.extraction and any(name.startswith("wavelet") for name in model.features) and not recipe.axes:
+            result = replace(result, notes=(*result.notes, _AXES_UNKNOWN))
         row = {"id": each.id, **score_columns(result), **signs, **{name: values.get(name) for name in measures}}
         nodules.append(Scored(each, values, result, row))
         measured = {name: values[name] for name in _MEASURES}
-        given = {name: cell for name, cell in clinical.get(each.case.id, {}).items() if name not in each.features}
+        given = {
+            f"{name} (table)" if column_key(name) in _MEASURES else name: cell
+            for name, cell in clinical.get(each.case.id, {}).items()
+        }
         table.append(
             {"id": each.id, **given, **signs, **measured, **each.features, "extraction": as_cell(recipe.record)}
         )
@@ -171,7 +177,7 @@ def measure(
 
 
 def _recipe(model: Model, options: Options) -> Recipe:
-    given = options.recipe and replace(options.recipe, axes=options.recipe.axes or "LPS")
+    given = options.recipe
     if model.extraction:
         if options.recipe and (difference := describe_difference(model.extraction, options.recipe.record)):
             raise InputError(f"{difference}; leave the settings out, and the model's are used")
@@ -179,8 +185,8 @@ def _recipe(model: Model, options: Options) -> Recipe:
         return replace(saved, axes=saved.axes or "LPS")
     if model.scaling and not model.standardised and not given:
         raise InputError(
-            "the model's table did not say how its features were extracted; give that parameter "
-            "file with --params, or --preset ggn"
+            "the model's table did not say how its features were extracted; run `ggn score` with that parameter "
+            "file as --params, or with --preset ggn"
         )
     return given or Recipe.of("ggn", axes="LPS")
 

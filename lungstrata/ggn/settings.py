@@ -10,8 +10,6 @@ INNER_FOLDS = 5
 TEST_FOLDS = 5
 """The test set is one of this many folds: the paper's 8:2 split."""
 
-PATIENT_COLUMNS = ("patient", "patient_id", "patientid", "subject", "subject_id", "subjectid", "mrn")
-
 _LIMITS = {"folds": (2, 100), "repeats": (1, 100), "most_features": (1, 50), "resamples": (100, 100_000)}
 
 

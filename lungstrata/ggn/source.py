@@ -39,7 +39,7 @@ def read_source(
     path = Path(path).resolve()
     names = column_names(path)
     keys = {*map(column_key, names), *settings.columns}
-    if "ct" not in keys or not keys & {"mask", "x"} or settings.features or any(map(is_radiomic, names)):
+    if "ct" not in keys or not keys & {"mask", "x"} or any(map(is_radiomic, names)):
         return Source(read_features(path, settings), settings)
     if outcome and column_key(outcome) not in keys:
         raise InputError(f"{path}: there is no outcome column {outcome!r}; choose from: {', '.join(names[:20])}")

@@ -1,6 +1,7 @@
 """A nodule's score in columns and in words, for the engine and Slicer alike. Only the standard library is imported."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from lungstrata.ggn.model import PARTS, Model, Probability, Score
@@ -24,6 +25,17 @@ def with_signs(values: Mapping[str, Any], signs: Mapping[str, Any]) -> dict[str,
     """A nodule's measures and features, and its signs as 1, 0 or None. One that is unanswered hides no measured one."""
     read = {name: read_sign(name, value) for name, value in signs.items()}
     return {**read, **values} | {name: sign for name, sign in read.items() if sign is not None}
+
+
+def score_nodule(model: Model, values: Mapping[str, Any]) -> Score:
+    """``Model.score`` of ``with_signs``, with a note where the reader contradicts the measures."""
+    score, measured = model.score(values), {"pure": 0, "part-solid": 1}.get(values["attenuation"])
+    if measured is None or values["part_solid"] == measured:
+        return score
+    note = (
+        f"the composition was answered, and the type and advice still follow the measured one ({values['attenuation']})"
+    )
+    return replace(score, notes=(*score.notes, note))
 
 
 def score_columns(score: Score) -> dict[str, Any]:

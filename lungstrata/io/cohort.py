@@ -28,6 +28,8 @@ ROLES = (
     "slice_thickness_mm",
 )
 
+PATIENT_COLUMNS = ("patient", "patient_id", "patientid", "subject", "subject_id", "subjectid", "mrn")
+
 _SEXES = {"m": "M", "male": "M", "man": "M", "f": "F", "female": "F", "woman": "F"}
 
 
@@ -129,6 +131,21 @@ def _from_table(path: Path, columns: Mapping[str, str]) -> Cohort:
         index=table.index,
     )
     return Cohort(cases, clinical.set_axis(pd.Index(table["id"], name="id")))
+
+
+def read_patients(path: Path, table: pd.DataFrame) -> pd.Series | None:
+    """Each row's patient, from a column that names one; or else, where rows share a scan, the first id of that scan."""
+    columns = {column_key(name): table[name] for name in table}
+    for cells in (columns[name] for name in PATIENT_COLUMNS if name in columns):
+        unnamed = is_missing(cells)
+        if not unnamed.any():
+            return cells.groupby(cells.str.casefold()).transform("min")
+        if not unnamed.all():
+            raise InputError(f"{path}, row {unnamed.idxmax()}: {cells.name} is empty; give every row one")
+    scans = [
+        resolve(path, cell) if cell else name for name, cell in zip(table["id"], table.get("ct", ()), strict=False)
+    ]
+    return table["id"].groupby(list(map(str, scans))).transform("min") if len(set(scans)) < len(scans) else None
 
 
 def parse_role(cells: pd.Series, source: Source) -> pd.Series:

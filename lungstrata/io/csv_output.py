@@ -37,7 +37,13 @@ def _write(lines: Iterable[Iterable[Any]], path: Path) -> None:
 
 def _cell(value: Any) -> Any:
     if isinstance(value, float):
-        return None if math.isnan(value) else f"{value:.8g}"
+        return (
+            None
+            if math.isnan(value)
+            else f"{value:.0f}"
+            if value.is_integer() and abs(value) < 1e15
+            else f"{value:.8g}"
+        )
     if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
         return f"'{value}"  # or a spreadsheet would run it as a formula
     return value

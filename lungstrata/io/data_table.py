@@ -14,12 +14,12 @@ import numpy as np
 import pandas as pd
 
 from lungstrata.errors import InputError
-from lungstrata.io.cohort import FILE_COLUMNS, check_ids, parse_role, read_rows
+from lungstrata.io.cohort import FILE_COLUMNS, PATIENT_COLUMNS, check_ids, parse_role, read_patients, read_rows
 from lungstrata.io.extraction import LABEL_COLUMNS, NOTE_COLUMNS, describe_difference
-from lungstrata.io.tables import Source, is_missing
+from lungstrata.io.tables import Source, column_key
 
 _PLAIN_NUMBERS = re.compile(r"[0-9eE+.-]*")
-_NOT_DATA = ("id", *FILE_COLUMNS, *LABEL_COLUMNS, *NOTE_COLUMNS)
+_NOT_DATA = {"id", *FILE_COLUMNS, *LABEL_COLUMNS, *NOTE_COLUMNS, *PATIENT_COLUMNS}
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class DataTable:
     Attributes:
         path: The file.
         values: Floats, or text for categories, by sorted id. Ids, files and notes on the extraction are left out.
-        patients: Each row's patient, if the table has a ``patient`` column or several segments of one scan.
+        patients: Each row's patient, if the table names patients or has several lesions of one scan.
         extraction: The radiomics settings, if LungStrata extracted the features.
         synthetic: Whether any row is marked as generated.
     """
@@ -48,19 +48,16 @@ def read_data_table(path: Path, columns: Mapping[str, str] | None = None) -> Dat
     """
     path = Path(path).absolute()
     table, source = read_rows(path, columns or {}, ["id"])
+    patients = read_patients(path, table)
     if "segment" in table and table["id"].duplicated().any():
-        table = table.assign(patient=table.get("patient", table["id"]), id=table["id"] + "/" + table["segment"])
+        patients = table["id"] if patients is None else patients
+        table = table.assign(id=table["id"] + "/" + table["segment"])
     check_ids(path, table["id"])
     table = table.sort_values("id")
     ids = pd.Index(table["id"], name="id")
-    data = [name for name in table if name not in _NOT_DATA and not name.startswith("diagnostics_")]
+    data = [name for name in table if column_key(name) not in _NOT_DATA and not name.startswith("diagnostics_")]
     values = pd.DataFrame(_parse(table[data], source), index=ids)
-    patients = None
-    if "patient" in table:
-        unnamed = is_missing(table["patient"])
-        if unnamed.any() and not unnamed.all():
-            raise InputError(f"{path}, row {unnamed.idxmax()}: the patient is empty; give every row one")
-        patients = None if unnamed.all() else parse_role(table["patient"], source).set_axis(ids)
+    patients = None if patients is None else patients[table.index].set_axis(ids)
     synthetic = "synthetic" in table and bool(parse_role(table["synthetic"], source).any())
     return DataTable(path, values, patients, _extraction(path, table), synthetic)
 

@@ -27,6 +27,10 @@ def members(class_name, kind):
 
 def _members(classes, name, kind):
     entry = classes.get(name, {})
+    if name == "QTimer":  # PythonQt hides this property behind the static function of the same name
+        entry = entry | {
+            "properties": {key: value for key, value in entry["properties"].items() if key != "singleShot"}
+        }
     if kind == "writable":
         own = [key for key, value in entry.get("properties", {}).items() if value["writable"]]
     elif kind == "calls":

@@ -14,6 +14,7 @@ from desktop import api
 
 SLOT_ERRORS = []
 _CONNECTIONS = {}
+_DRAWING = QtGui.QPainter | QtGui.QPixmap | QtGui.QFont
 
 
 def unwrap(value):
@@ -23,7 +24,7 @@ def unwrap(value):
 def wrap(value):
     if isinstance(value, list):
         return [wrap(item) for item in value]
-    wrapped = isinstance(value, QtCore.QObject | QtWidgets.QListWidgetItem | QtCore.QUrl)
+    wrapped = isinstance(value, QtCore.QObject | QtWidgets.QListWidgetItem | QtCore.QUrl | _DRAWING)
     return Proxy(value) if wrapped else value
 
 

@@ -25,8 +25,9 @@ class SliceView:
         self.interactor.SetRenderWindow(self.window)
         factory = slicer.vtkMRMLSliceViewDisplayableManagerFactory.GetInstance()
         factory.SetMRMLApplicationLogic(app)
-        if not factory.IsDisplayableManagerRegistered("vtkMRMLSegmentationsDisplayableManager2D"):
-            factory.RegisterDisplayableManager("vtkMRMLSegmentationsDisplayableManager2D")
+        for manager in ("vtkMRMLSegmentationsDisplayableManager2D", "vtkMRMLMarkupsDisplayableManager"):
+            if not factory.IsDisplayableManagerRegistered(manager):
+                factory.RegisterDisplayableManager(manager)
         self.managers = slicer.vtkMRMLDisplayableManagerGroup()
         self.managers.Initialize(factory, self.renderer)
         self.managers.SetMRMLDisplayableNode(self.node)
@@ -37,10 +38,10 @@ class SliceView:
         actor.GetProperty().SetDisplayLocationToBackground()
         self.renderer.AddViewProp(actor)
 
-    def picture(self, centre_ras):
-        """RGB pixels, top row first, of 420 mm around a point."""
+    def picture(self, centre_ras, side_mm=420):
+        """RGB pixels, top row first, of a square around a point."""
         self.logic.ResizeSliceNode(_SIZE, _SIZE)
-        self.node.SetFieldOfView(420, 420, 1)
+        self.node.SetFieldOfView(side_mm, side_mm, 1)
         self.node.JumpSliceByCentering(*centre_ras)
         self.mapper.SetInputConnection(self.logic.GetImageDataConnection())
         self.window.Render()

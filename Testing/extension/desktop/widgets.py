@@ -116,6 +116,10 @@ class qMRMLSegmentEditorWidget(QtWidgets.QLabel):
         assert self.node.GetSegmentationNode(), "the segmentation must be set before its source volume"
         self.node.SetAndObserveSourceVolumeNode(volume)
 
+    def setCurrentSegmentID(self, segment):
+        assert self.node.GetSegmentationNode().GetSegmentation().GetSegment(segment)
+        self.node.SetSelectedSegmentID(segment)
+
     def installKeyboardShortcuts(self):
         self.shortcuts = True
 
