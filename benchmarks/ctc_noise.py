@@ -17,6 +17,7 @@ from lungstrata.stats.roc import auc, delong
 
 ROWS, PLANTED, NEW_ROWS = 56, 3, 1000
 STUDIES = {
+    "clinical": ({"clinical": 12}, 15),
     "pair": ({"ct_post": 1562, "pet_post": 1548}, 15),
     "pre": ({"ct_pre": 1562, "pet_pre": 1548, "clinical": 12}, 8),
     "post": (
@@ -39,7 +40,8 @@ def study(seed: int, options: argparse.Namespace) -> dict[str, object]:
     (widths, positives), rng = STUDIES[options.study], np.random.default_rng([seed, 1])
     y, patients = rng.permutation(np.arange(ROWS) < positives).astype(int), np.arange(ROWS)
     blocks = {name: as_block(values) for name, values in draw(widths, y, options.effect, rng).items()}
-    search = Search(blocks, patients, Settings(repeats=options.repeats, permutations=options.permutations, seed=seed))
+    chosen = {name: getattr(options, name) for name in ("repeats", "inner_repeats", "components", "permutations")}
+    search = Search(blocks, patients, Settings(**chosen, seed=seed))
     nested = cross_validate(search, y, compare=options.paper_protocol, jobs=options.jobs, progress=silent)
     value, (low, high) = held_out_auc(y, nested.scores, patients)
     final, truth = nested.final, 0.5
@@ -51,7 +53,7 @@ def study(seed: int, options: argparse.Namespace) -> dict[str, object]:
         row |= {"true_auc": truth, "planted_pair_chosen": final.candidate.blocks == tuple(widths)[:2]}
     plain = np.mean([delong(y, scores).interval for scores in nested.scores], axis=0)
     row |= {"auc": value, "interval_covers": low <= truth <= high, "interval_above_half": low > 0.5}
-    row |= {"plain_delong_covers": plain[0] <= truth <= plain[1]}
+    row |= {"interval_too_high": low > truth, "plain_delong_covers": plain[0] <= truth <= plain[1]}
     if options.permutations:
         test = permutation_test(search, y, nested.scores, jobs=options.jobs, progress=silent)
         row |= {"p": test.p, "permutations": test.done}
@@ -73,6 +75,8 @@ if __name__ == "__main__":
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--effect", type=float, default=0, help="shift of the planted features, in SD")
     parser.add_argument("--repeats", type=int, default=Settings.repeats)
+    parser.add_argument("--inner-repeats", type=int, default=Settings.inner_repeats)
+    parser.add_argument("--components", type=int, default=Settings.components)
     parser.add_argument("--permutations", type=int, default=0)
     parser.add_argument("--paper-protocol", action="store_true")
     parser.add_argument("--jobs", type=int, default=1)

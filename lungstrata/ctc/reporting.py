@@ -195,7 +195,8 @@ def _methods(study: Study) -> str:
         "The score is the class score, averaged over the model's blocks. The whole procedure was assessed by "
         f"{settings.repeats} × {settings.folds}-fold stratified outer cross-validation, with each patient in one fold. "
         "The AUC is the mean over the repeats of the AUC of the pooled held-out scores. Its interval has Wilson's form "
-        "with twice DeLong's variance, to allow for the overlap of the training sets."
+        "with twice DeLong's variance, to allow for the overlap of the training sets. Each fold's model learns from "
+        "fewer patients than the final one, so with a real signal the AUC tends to understate the final model's."
     )
     if test:
         text += (
