@@ -7,6 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
+import SimpleITK as sitk
+
 from lungstrata.io.case import Case
 from lungstrata.io.cohort import read_cohort
 
@@ -21,6 +24,18 @@ def data_folder() -> Path:
 
 def whole_chests() -> list[Case]:
     return [case for case in read_cohort(data_folder() / "cohort.csv").cases if "chest_ct" in case.files["ct"].parts]
+
+
+def full_size_scan() -> tuple[sitk.Image, np.ndarray]:
+    """A real thin-slice CT mirrored out to 512 × 512 × 300, and the (z, y, x) index of its ground-glass nodule."""
+    folder = data_folder() / "chest_ct/LIDC-IDRI-0002"
+    real, nodule = sitk.ReadImage(folder / "ct.nii.gz"), sitk.ReadImage(folder / "nodules.nii.gz")
+    extra = np.subtract((300, 512, 512), real.GetSize()[::-1])
+    ct = sitk.GetImageFromArray(
+        np.pad(sitk.GetArrayViewFromImage(real), np.c_[extra // 2, extra - extra // 2], "reflect")
+    )
+    ct.SetSpacing(real.GetSpacing())
+    return ct, np.argwhere(sitk.GetArrayViewFromImage(nodule)).mean(axis=0) + extra // 2
 
 
 def best_of(repeats: int, work: Callable[..., Result], *arguments: object, **options: object) -> tuple[float, Result]:

@@ -22,7 +22,7 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from common import best_of, data_folder
+from common import best_of, full_size_scan
 from lungstrata.radiomics import PRESETS, Settings, extract
 from lungstrata.radiomics.names import FEATURES
 from lungstrata.volume import bounding_box
@@ -35,16 +35,8 @@ def cpu_seconds(repeats: int, work: Callable[[], object]) -> float:
 
 
 def lesions() -> tuple[sitk.Image, list[sitk.Image]]:
-    """A real thin-slice CT mirrored out to 512 × 512 × 300, and balls around its nodule."""
-    folder = data_folder() / "chest_ct/LIDC-IDRI-0002"
-    real, nodule = sitk.ReadImage(folder / "ct.nii.gz"), sitk.ReadImage(folder / "nodules.nii.gz")
-    margins = [
-        ((full - size) // 2, (full - size + 1) // 2)
-        for full, size in zip((300, 512, 512), real.GetSize()[::-1], strict=True)
-    ]
-    ct = sitk.GetImageFromArray(np.pad(sitk.GetArrayViewFromImage(real), margins, "reflect"))
-    ct.SetSpacing(real.GetSpacing())
-    centre = np.argwhere(sitk.GetArrayViewFromImage(nodule)).mean(axis=0) + np.array(margins)[:, 0]
+    """A full-size CT, and balls around its nodule."""
+    ct, centre = full_size_scan()
     grid = np.ogrid[:300, :512, :512]
     squares = sum(
         (((along - at) * mm) ** 2).astype("f4")

@@ -5,7 +5,20 @@ from types import ModuleType
 
 __version__ = "0.1.0"
 
-_PACKAGES = {"anatomy", "chest", "ctc", "demo", "features", "ggn", "habitus", "io", "multiblock", "radiomics", "stats"}
+_PACKAGES = {
+    "anatomy",
+    "chest",
+    "ctc",
+    "demo",
+    "features",
+    "ggn",
+    "habitus",
+    "io",
+    "multiblock",
+    "parenchyma",
+    "radiomics",
+    "stats",
+}
 
 
 def __getattr__(name: str) -> ModuleType:
