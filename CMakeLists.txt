@@ -5,7 +5,7 @@ project(LungStrata)
 set(EXTENSION_HOMEPAGE "https://github.com/LungStrata/LungStrata")
 set(EXTENSION_CATEGORY "Quantification")
 set(EXTENSION_CONTRIBUTORS "The LungStrata project")
-set(EXTENSION_DESCRIPTION "Quantitative lung CT research: lung and body measures, and body-habitus phenotypes of a cohort with their relation to outcome.")
+set(EXTENSION_DESCRIPTION "Quantitative lung CT and PET/CT research: body-habitus phenotypes, invasiveness of ground-glass nodules, and multi-block radiomics models.")
 set(EXTENSION_ICONURL "${EXTENSION_HOMEPAGE}/raw/main/LungStrata.png")
 set(EXTENSION_SCREENSHOTURLS "${EXTENSION_HOMEPAGE}/raw/main/docs/images/overview.png")
 set(EXTENSION_DEPENDS "NA")
@@ -25,6 +25,8 @@ slicerMacroBuildScriptedModule(
   )
 
 add_subdirectory(LungPhenotyping)
+add_subdirectory(GGNInvasiveness)
+add_subdirectory(CTCRadiomics)
 
 include(${Slicer_EXTENSION_GENERATE_CONFIG})
 include(${Slicer_EXTENSION_CPACK})

@@ -11,6 +11,7 @@ import os
 import subprocess
 import sys
 import venv
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -52,12 +53,25 @@ def call(*command: str | Path, cwd: Path | None = None) -> None:
 def test(arguments: list[str]) -> None:
     """The extension is tested in an environment of its own, with Slicer's package versions and none of ours."""
     suites = {"engine": (".venv", "-e", ".[test]"), "extension": (".venv-slicer", "-r", _DECLARATIONS[2])}
-    chosen = [arguments.pop(0)] if arguments[:1] and arguments[0] in suites else suites
-    for suite in chosen:
+    chosen = [arguments.pop(0)] if arguments[:1] and arguments[0] in suites else list(suites)
+
+    def run(suite: str) -> int:
+        """Side by side, the first suite prints as it goes and the second when it is done."""
         scripts = environment(*suites[suite])
+        variables = dict(os.environ)
         if suite == "engine":
             with_pyradiomics(scripts)
-        call(scripts / "python", "-m", "pytest", f"Testing/{suite}", *arguments, cwd=ROOT)
+            variables["NUMBA_CACHE_DIR"] = str(
+                scripts.parent / "numba"
+            )  # so that the suites never compile into one file
+        pytest = [str(scripts / "python"), "-m", "pytest", f"Testing/{suite}", *arguments]
+        output = None if suite == chosen[0] else subprocess.PIPE
+        done = subprocess.run(pytest, cwd=ROOT, env=variables, stdout=output, stderr=subprocess.STDOUT, check=False)
+        sys.stdout.buffer.write(done.stdout or b"")
+        return done.returncode
+
+    with ThreadPoolExecutor() as pool:
+        sys.exit(max(map(abs, pool.map(run, chosen))))
 
 
 def main(arguments: list[str]) -> None:

@@ -9,14 +9,15 @@ import pytest
 from desktop import api
 
 ROOT = Path(__file__).parents[2]
+FOLDERS = "LungPhenotyping", "GGNInvasiveness", "CTCRadiomics"
 
 if api.PATH.is_file():
     from desktop import application, pythonqt
 
     APP = application.start()
-    MODULES = application.load_modules(ROOT / "LungPhenotyping")
+    MODULES = {name: module for folder in FOLDERS for name, module in application.load_modules(ROOT / folder).items()}
 else:
-    collect_ignore_glob = ["test_logic.py", "test_panel.py", "test_worker.py"]
+    collect_ignore_glob = ["test_logic.py", "test_panel.py", "test_worker.py", "test_*_module.py"]
 
 # Like the real one, this PythonSlicer stays as the parent process and puts Slicer's packages first.
 LAUNCHER = """#!/bin/sh
@@ -90,6 +91,25 @@ def pictures(tmp_path_factory):
     folder = Path(os.environ.get("LUNGSTRATA_PICTURES") or tmp_path_factory.mktemp("pictures"))
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+@pytest.fixture
+def open_panel(app, logic, pictures):
+    """Opens a module's panel in a main window, and gives its user."""
+    from desktop.user import User
+
+    logic.worker.install()
+    app.window, widgets = object(), []
+
+    def open_(kind):
+        widgets.append(kind())
+        widgets[-1].enter()
+        return User(widgets[-1], pictures)
+
+    yield open_
+    for widget in widgets:
+        widget.cleanup()
+        widget.parent.hide()
 
 
 @pytest.fixture(scope="session")

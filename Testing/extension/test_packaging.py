@@ -14,9 +14,11 @@ from desktop import api
 
 ROOT = Path(__file__).parents[2]
 TOOLS = Path(sys.executable).parent
-SOURCES = [file for folder in ("LungStrataLib", "LungPhenotyping") for file in sorted((ROOT / folder).rglob("*.py"))]
+MODULES = "LungPhenotyping", "GGNInvasiveness", "CTCRadiomics"
+SOURCES = [file for folder in ("LungStrataLib", *MODULES) for file in sorted((ROOT / folder).rglob("*.py"))]
 BUNDLED = {"slicer", "qt", "ctk", "vtk", "numpy", "scipy", "SimpleITK", "pydicom", "PIL"}
-OURS = {"LungStrataLib", "LungPhenotyping", "LungPhenotypingLib"}
+# Of the engine, only what needs nothing but the standard library can be imported, since this environment has no more.
+OURS = {"LungStrataLib", "lungstrata", *MODULES, *(f"{name}Lib" for name in MODULES)}
 
 
 def nodes(kind, files=SOURCES):
@@ -92,16 +94,16 @@ def test_cmake_installs_every_file(installed):
     expected = {
         package / file for package in map(Path, ("lungstrata", "LungStrataLib")) for file in files(ROOT / package)
     }
-    assert files(installed) == (expected | files(ROOT / "LungPhenotyping")) - {Path("CMakeLists.txt")}
+    assert files(installed) == expected.union(*(files(ROOT / name) for name in MODULES)) - {Path("CMakeLists.txt")}
 
 
-def headless(modules, *arguments):
+def headless(modules, *arguments, script="habitus.py"):
     command = [
         sys.executable,
         "-m",
         "desktop.application",
         modules,
-        modules / "Resources/Scripts/habitus.py",
+        modules / "Resources/Scripts" / script,
         *arguments,
     ]
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}

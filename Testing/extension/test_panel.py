@@ -6,56 +6,15 @@ import numpy as np
 import pytest
 import slicer
 from PySide6 import QtCore, QtGui, QtWidgets
-from PySide6.QtTest import QTest
 
 from LungPhenotyping import LungPhenotypingWidget
 from LungPhenotypingLib.Cohort import resultNodes
 from LungStrataLib.Tables import readRows
 
 
-class User:
-    """Finds widgets by name, and uses only those that are shown and enabled."""
-
-    def __init__(self, widget, pictures):
-        self.widget, self.root, self.pictures = widget, widget.parent._object, pictures
-
-    def __getitem__(self, name):
-        return self.root.findChild(QtWidgets.QWidget, name)
-
-    def usable(self, name):
-        assert self[name].isVisible() and self[name].isEnabled(), name
-        return self[name]
-
-    def click(self, name):
-        QTest.mouseClick(self.usable(name), QtCore.Qt.LeftButton)
-
-    def type(self, name, text):
-        self.usable(name).setText(str(text))
-
-    def choose(self, name, text):
-        box = self.usable(name)
-        index = box.findText(text, QtCore.Qt.MatchStartsWith)
-        assert index >= 0, [box.itemText(row) for row in range(box.count())]
-        box.setCurrentIndex(index)
-        box.activated.emit(index)
-
-    def look(self, name):
-        slicer.app.processEvents()
-        self.root.resize(470, self.root.sizeHint().height())
-        slicer.app.processEvents()
-        assert self.root.minimumSizeHint().width() < 470
-        self.root.grab().save(str(self.pictures / f"panel {name}.png"))
-
-
 @pytest.fixture
-def user(app, logic, pictures):
-    logic.worker.install()
-    app.window = object()
-    widget = LungPhenotypingWidget()
-    widget.enter()
-    yield User(widget, pictures)
-    widget.cleanup()
-    widget.parent.hide()
+def user(open_panel):
+    return open_panel(LungPhenotypingWidget)
 
 
 def load(path, name="ct"):
@@ -74,14 +33,8 @@ def test_an_empty_panel_says_what_each_button_lacks(user, monkeypatch):
     monkeypatch.setattr(QtWidgets.QFileDialog, "getExistingDirectory", lambda *_: "somewhere")
     user.click("folder.browse")
     assert "results folder" in user["run"].text()
-    inputs = QtWidgets.QAbstractButton, QtWidgets.QComboBox, QtWidgets.QLineEdit, QtWidgets.QSpinBox
-    named = [
-        w
-        for w in user.root.findChildren(QtWidgets.QWidget)
-        if isinstance(w, inputs) and w.objectName()[:3] not in ("", "qt_")
-    ]
-    assert len(named) > 25
-    assert [widget.objectName() for widget in named if not widget.toolTip()] == []
+    untipped, count = user.untipped()
+    assert untipped == [] and count > 25
 
 
 def test_from_demo_data_to_a_corrected_case_and_a_saved_scene(user, app, view, tmp_path):

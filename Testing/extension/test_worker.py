@@ -34,9 +34,9 @@ def small(wheels, tmp_path, monkeypatch):
 
 
 def test_slicers_environment_has_none_of_our_packages_even_after_a_job(logic, demo_table):
-    assert logic.columns(demo_table)[:2] == ["id", "ct"]
+    assert logic.worker.columns(demo_table)[:2] == ["id", "ct"]
     assert not [name for name in ("pandas", "numba", "typer", "lifelines", "sklearn") if importlib.util.find_spec(name)]
-    assert "lungstrata" not in sys.modules
+    assert not {"lungstrata.cli", "pandas", "numba"} & sys.modules.keys()
 
 
 def test_the_private_folder_comes_before_slicers_packages_in_every_process(logic, demo_table, monkeypatch):

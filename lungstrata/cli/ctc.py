@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lungstrata import ctc
+from lungstrata.cli.ctc_scans import COHORT_HELP, Carry, CtParams, PetParams, Without, imaging_of
 from lungstrata.cli.display import conclude, list_excluded, show_progress
-from lungstrata.cli.options import Columns, Out, Seed, parse_columns
+from lungstrata.cli.options import Columns, Jobs, Out, Seed, Segment, parse_columns
 from lungstrata.ctc.settings import PAPER_BLOCKS, Settings
 from lungstrata.errors import InputError
 
@@ -27,6 +28,14 @@ Blocks = Annotated[
 ]
 
 
+Cohort = Annotated[Path | None, typer.Argument(help=f"{COHORT_HELP} Or give --block.")]
+
+
+def _require_cohort(cohort: Path | None, *about_scans: object) -> None:
+    if not cohort and any(about_scans):
+        raise InputError("an option that is about scans was given with ready tables; leave it out, or give a cohort")
+
+
 def parse_blocks(pairs: list[str] | None) -> dict[str, Path]:
     blocks = {}
     for pair in pairs or ():
@@ -41,10 +50,11 @@ def parse_blocks(pairs: list[str] | None) -> dict[str, Path]:
 
 @app.command()
 def fit(
-    outcomes: Annotated[Path, typer.Option(help="Table with the columns id and the outcome.")],
     outcome: Annotated[str, typer.Option(help="The outcome's column: two classes, or a CTC count such as ctc_pre.")],
     out: Out,
+    cohort: Cohort = None,
     blocks: Blocks = None,
+    outcomes: Annotated[Path | None, typer.Option(help="Table with id and the outcome. Default: the cohort.")] = None,
     threshold: Annotated[
         float | None, typer.Option(help="Positive from this value up. Default for CTCs/mL: 5 pre, 1.3 post.")
     ] = None,
@@ -72,6 +82,11 @@ def fit(
     distance: Annotated[
         str, typer.Option(metavar="max|centroid|mahalanobis", help="How tuning turns components into classes.")
     ] = Settings.distance,
+    segment: Segment = None,
+    carry: Carry = False,
+    without: Without = None,
+    ct_params: CtParams = None,
+    pet_params: PetParams = None,
     columns: Columns = None,
     jobs: Annotated[int | None, typer.Option(min=1, help="Processes at work at once. Default: one a core.")] = None,
     seed: Seed = Settings.seed,
@@ -94,8 +109,25 @@ def fit(
         seed=seed,
     )
     tables = parse_blocks(blocks)
+    _require_cohort(cohort, segment, carry, without, ct_params, pet_params)
     with show_progress() as progress:
-        study = ctc.fit(tables, outcomes, outcome, out, settings, jobs=jobs, progress=progress)
+        if cohort:
+            imaging = imaging_of(segment, carry, without, ct_params, pet_params)
+            study = ctc.fit_scans(
+                cohort,
+                outcome,
+                out,
+                settings,
+                imaging,
+                outcomes=outcomes,
+                more_blocks=tables,
+                jobs=jobs,
+                progress=progress,
+            )
+        elif outcomes:
+            study = ctc.fit(tables, outcomes, outcome, out, settings, jobs=jobs, progress=progress)
+        else:
+            raise InputError("there is no table of outcomes; give --outcomes with your blocks, or a cohort of scans")
     print_study(study, out)
 
 
@@ -117,16 +149,36 @@ def print_study(study: "Study", out: Path) -> None:
 def predict(
     model: Annotated[Path, typer.Argument(help="Result folder of `ctc fit`, or the model.json in it.")],
     out: Out,
+    cohort: Cohort = None,
     blocks: Blocks = None,
+    segment: Segment = None,
+    carry: Carry = False,
+    jobs: Jobs = None,
     partial: Annotated[
         bool, typer.Option("--partial", help="Score patients who lack one of the model's blocks from the other.")
     ] = False,
     columns: Columns = None,
 ) -> None:
     """Score new patients, and say what each feature contributes."""
-    print_prediction(
-        ctc.predict(model, parse_blocks(blocks), out, columns=parse_columns(columns), partial=partial), out
-    )
+    tables, names = parse_blocks(blocks), parse_columns(columns)
+    _require_cohort(cohort, segment, carry)
+    if cohort:
+        with show_progress() as progress:
+            result = ctc.predict_scans(
+                model,
+                cohort,
+                out,
+                segment=segment,
+                carry=carry,
+                more_blocks=tables,
+                columns=names,
+                partial=partial,
+                jobs=jobs,
+                progress=progress,
+            )
+    else:
+        result = ctc.predict(model, tables, out, columns=names, partial=partial)
+    print_prediction(result, out)
 
 
 def print_prediction(result: "Prediction", out: Path) -> None:

@@ -41,10 +41,14 @@ def _mean_curve(study: Study, label: str, scores: np.ndarray, colour: str | None
     return Curve(label, rates, sensitivity, *held_out_auc(y, scores, study.data.patients), colour)
 
 
+def held_out_curve(study: Study) -> Curve:
+    return _mean_curve(study, "Held out", study.nested.scores, "black")
+
+
 def roc_figure(study: Study) -> Figure:
     figure, nested = new_figure(9.4, 4.8), study.nested
     left, right = figure.subplots(1, 2)
-    draw_roc(left, [_mean_curve(study, "Held out", nested.scores, "black")], "The whole procedure")
+    draw_roc(left, [held_out_curve(study)], "The whole procedure")
     blocks = nested.final.candidate.blocks
     curves = [
         _mean_curve(

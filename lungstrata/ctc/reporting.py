@@ -98,6 +98,13 @@ def _add_performance(report: Report, study: Study) -> None:
         "cross-validated ones are not: rely on the whole procedure's AUC and p-value. Intervals are in comparison.csv.",
     )
     report.table("comparison", table, "", show=False)
+    curve = figures.held_out_curve(study)
+    points = {
+        "model": "whole procedure",
+        "false_positive_rate": curve.false_positive_rate,
+        "sensitivity": curve.sensitivity,
+    }
+    report.table("roc", pd.DataFrame(points), "", show=False)
     report.table("held_out_scores", study.held_out, "", show=False)
 
 
