@@ -120,6 +120,23 @@ def test_the_installed_tree_runs_the_headless_script(installed, demo_table, tmp_
 
 
 @pytest.mark.parametrize(
+    ("study", "cases", "arguments"),
+    [
+        ("ggn", 40, ["--outcome", "invasive"]),
+        ("ctc", 20, ["--outcome", "ctc_pre", "--permutations", "0", "--repeats", "1"]),
+    ],
+)
+def test_the_other_headless_scripts_fit_a_model(installed, logic, study, cases, arguments, tmp_path):
+    table = logic.worker.makeDemo(study, tmp_path, cases)
+    module = ROOT / next(name for name in MODULES if name.startswith(study.upper()))
+    assert (installed / f"Resources/Scripts/{study}.py").is_file()
+    result = headless(module, table, "-o", tmp_path / "out", *arguments, script=f"{study}.py")
+    assert result.returncode == 0, result.stderr
+    auc = json.loads((tmp_path / "out/metrics.json").read_bytes())["auc"]
+    assert f"Synthetic data. Held-out AUC {auc:.2f}" in result.stdout
+
+
+@pytest.mark.parametrize(
     ("arguments", "code", "words"), [(["--clusters", "9"], 1, "needs at least 9"), (["--x"], 2, "usage")]
 )
 def test_the_headless_script_exits_with_the_faults_code(demo_table, arguments, code, words, tmp_path):
