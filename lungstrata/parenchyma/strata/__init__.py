@@ -1,0 +1,1 @@
+"""The parts of stratification: distance, clustering, clinical data and reports."""
