@@ -1,0 +1,166 @@
+"""``lungstrata parenchyma train``: exemplars from segments that a user painted."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lungstrata.batch import run_all
+from lungstrata.errors import InputError
+from lungstrata.io.csv_output import write_pairs
+from lungstrata.io.results import result_folder, write_json
+from lungstrata.parenchyma.cases import Scans
+from lungstrata.parenchyma.classifier.held_out import GAP_MM, LEAST_POINTS, Examples, predict_held_out
+from lungstrata.parenchyma.painting import Painting, read_painting
+from lungstrata.parenchyma.patterns import LABELS, PATTERNS
+from lungstrata.parenchyma.saved_classifier import Classifier
+from lungstrata.progress import Progress, silent
+
+_CLASSIFIER = "classifier/classifier.json"
+_POOR_RECALL = 0.6
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The content of ``metrics.json``, and the id and the reason of each case that gave no examples."""
+
+    metrics: dict[str, Any]
+    excluded: list[tuple[str, str]]
+
+
+def train(
+    ct_or_cohort: str | Path,
+    out: str | Path,
+    *,
+    mask: str | Path | None = None,
+    lungs: str | Path | None = None,
+    columns: Mapping[str, str] | None = None,
+    report: bool = True,
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: Progress = silent,
+) -> Training:
+    """Replace the built-in exemplars of each painted pattern. ``out`` can then be ``classify``'s ``classifier``.
+
+    Args:
+        ct_or_cohort: An image file or DICOM series; or a table with ``id``, ``ct`` and ``mask``.
+        out: The result folder.
+        mask: For one CT, segments whose names begin with a pattern's.
+        lungs: For one CT, a mask of its lungs or lobes to use instead of the built-in one.
+        columns: The table's own names, as in ``{"id": "PatientID"}``.
+        report: Whether to write ``report.html``.
+        seed: For the sample of points, the folds and k-means.
+        jobs: Cases worked on at once.
+        progress: Told of each finished case.
+    """
+    scans = Scans.read(Path(ct_or_cohort), columns, mask=mask, lungs=lungs)
+    given = {"source": ct_or_cohort, "mask": mask, "lungs": lungs}
+    settings = {**{name: path and Path(path).resolve() for name, path in given.items()}, "columns": columns}
+    expected = [_CLASSIFIER, "metrics.json", "excluded.csv", *["report.html"] * report]
+    with result_folder(Path(out), "parenchyma train", {**settings, "seed": seed}, expected) as results:
+        work = functools.partial(read_painting, seed=seed, cache=results.cache)
+        cases = {case.id: case for case in scans.cases}
+        outcomes = run_all(work, cases, stage="Reading painted examples", jobs=jobs, progress=progress)
+        excluded = scans.require_any(outcomes)
+        paintings = {name: outcome for name, outcome in outcomes.items() if isinstance(outcome, Painting)}
+        examples = _pooled(paintings, scans)
+
+        progress("Making exemplars", 0, 1)
+        built_in = Classifier.read().exemplars
+        painted = tuple(PATTERNS[label - 1] for label in np.unique(examples.labels))
+        exemplars = built_in.retrained(examples.features, examples.labels, seed=seed)
+        Classifier(exemplars, painted).write(results.path(_CLASSIFIER))
+        found = predict_held_out(built_in, examples, seed)
+        metrics = _metrics(examples, found, built_in.predict(examples.features))
+        metrics["cautions"] += [f"{name}: {note}" for name, own in paintings.items() for note in own.cautions]
+        metrics |= {"scans": len(paintings), "synthetic": scans.synthetic}
+        metrics["summary"] = _summary(metrics)
+        metrics["classifier"] = Classifier.read(results.path(_CLASSIFIER)).exemplars.fingerprint
+        progress("Making exemplars", 1, 1)
+
+        write_json(metrics, results.path("metrics.json"))
+        write_pairs(("id", "reason"), excluded, results.path("excluded.csv"))
+        if report:
+            from lungstrata.parenchyma.pattern_report import report_training
+
+            report_training(results, metrics, excluded)
+    return Training(metrics, excluded)
+
+
+def _pooled(paintings: Mapping[str, Painting], scans: Scans) -> Examples:
+    """Without a patient column, rows that share a CT are one patient."""
+    cts = {case.id: str(case.files["ct"].resolve()) for case in scans.cases if case.id in paintings}
+    owners = [scans.stated[name].get("patient") or cts[name] for name in paintings]
+    numbers = {owner: number for number, owner in enumerate(dict.fromkeys(owners))}
+    labels = np.concatenate([own.labels for own in paintings.values()])
+    for label, count in zip(*np.unique(labels, return_counts=True), strict=True):
+        if count < LEAST_POINTS:
+            raise InputError(
+                f"{LABELS[PATTERNS[label - 1]]} is painted on {count} usable points, 2 mm apart; paint at least "
+                f"{LEAST_POINTS} (about 1 cm² of one slice), or remove that segment"
+            )
+    return Examples(
+        np.vstack([own.features for own in paintings.values()]),
+        labels,
+        np.vstack([own.points_mm for own in paintings.values()]),
+        np.repeat([numbers[owner] for owner in owners], [len(own.labels) for own in paintings.values()]),
+    )
+
+
+def _agreement(truth: np.ndarray, found: np.ndarray) -> dict[str, float | None]:
+    """Cohen's kappa, which says nothing if only one pattern was painted, and the share of points that agree."""
+    from sklearn.metrics import cohen_kappa_score
+
+    kappa = float(cohen_kappa_score(truth, found)) if len(np.unique(truth)) > 1 else None
+    return {"kappa": kappa, "accuracy": float(np.mean(truth == found)) if len(truth) else None}
+
+
+def _summary(metrics: Mapping[str, Any]) -> str:
+    def in_words(own: Mapping[str, Any]) -> str:
+        return f"accuracy {own['accuracy']:.0%}" + ("" if own["kappa"] is None else f", kappa {own['kappa']:.2f}")
+
+    if not metrics["held_out_points"]:
+        return "Too little was painted to hold any of it out, so the classifier is unchecked."
+    return (
+        f"On {metrics['held_out_points']:,} points of held-out {metrics['held_out']}: {in_words(metrics)}. "
+        f"The built-in classifier on the same points: {in_words(metrics['built_in'])}."
+    )
+
+
+def _metrics(examples: Examples, found: np.ndarray, by_built_in: np.ndarray) -> dict[str, Any]:
+    tested = found > 0
+    patterns, cautions = {}, []
+    for label in np.unique(examples.labels):
+        name, own = PATTERNS[label - 1], examples.labels == label
+        answers = np.bincount(found[own], minlength=len(PATTERNS) + 1)[1:].tolist()
+        recall = answers[label - 1] / sum(answers) if any(answers) else None
+        patterns[name] = {
+            "points": int(own.sum()),
+            "patients": len(np.unique(examples.patients[own])),
+            "held_out_points": sum(answers),
+            "recall": recall,
+            "classified_as": dict(zip(PATTERNS, answers, strict=True)),
+        }
+        if recall is None:
+            remedy = "in another patient" if examples.by_patient else f"in places more than {GAP_MM} mm apart"
+            cautions.append(f"{LABELS[name]} could not be held out, and is unchecked; paint it {remedy} too.")
+        elif recall < _POOR_RECALL:
+            cautions.append(f"Only {recall:.0%} of the held-out {LABELS[name]} was recognised; check what was painted.")
+    if not examples.by_patient:
+        cautions.append("No pattern was painted in two patients, so agreement on other patients will be lower.")
+    if len(patterns) == 1:
+        cautions.append(
+            "With one pattern painted there is no kappa, and nothing shows whether others are taken for it."
+        )
+    return {
+        **_agreement(examples.labels[tested], found[tested]),
+        "held_out": "patients" if examples.by_patient else "spatial blocks",
+        "held_out_points": int(tested.sum()),
+        "built_in": _agreement(examples.labels[tested], by_built_in[tested]),
+        "patients": len(np.unique(examples.patients)),
+        "patterns": patterns,
+        "cautions": cautions,
+    }
