@@ -20,6 +20,7 @@ RINGS = tuple(math.sqrt(share) for share in (0.2, 0.4, 0.6, 0.8))
 
 _OVERSAMPLING = 3
 _LABEL_ROOM = 0.82
+_LEAST_RINGED_PX = 25  # in a smaller radius, rings would only wash out the colours
 
 
 @dataclass(frozen=True)
@@ -92,11 +93,10 @@ def glyph_image(
     for sector in parts:
         for pattern, _, outer in reversed(sector.bands):
             draw.pieslice(box(outer), sector.start - 90, sector.end - 90, COLOURS[pattern])
-    line = max(1, round(radius / 250))
-    for ring in RINGS if parts else ():
-        draw.ellipse(box(ring), outline="white", width=line)
+    for ring in RINGS if parts and radius >= _LEAST_RINGED_PX * _OVERSAMPLING else ():
+        draw.ellipse(box(ring), outline="white", width=max(1, round(radius / 250)))
     for sector in parts:
-        draw.line([(centre, centre), place(sector.start, radius)], "white", 2 * line)
+        draw.line([(centre, centre), place(sector.start, radius)], "white", max(1, round(radius / 110)))
         if labels:
             middle, font = (sector.start + sector.end) / 2, ImageFont.load_default(side / 17)
             draw.text(place(middle, radius + side / 20), sector.initials, "#333333", font, anchor="mm")

@@ -65,7 +65,7 @@ def read_regions(
     Args:
         path: The table or folder.
         columns: The table's own name for any of ``ROLES``.
-        optional: Roles whose name in ``columns`` may be another table's, and need not be in this one.
+        optional: Roles whose name in ``columns`` is another table's. It only holds here for want of our own.
         absent_zero: Take every absent row or column as 0 ml. An empty cell is still unknown.
     """
     path = path / "regions.csv" if path.is_dir() else path
@@ -112,6 +112,8 @@ def _read(path: Path, columns: Mapping[str, str], optional: Collection[str]) -> 
     for role, name in columns.items():
         if role not in ROLES:
             raise InputError(f"there is no column role {role!r}; choose from: {', '.join(ROLES)}")
+        if role in optional and role in named:
+            continue
         if spellings.squeeze(name) in named:
             found[role] = named[spellings.squeeze(name)]
         elif role not in optional:

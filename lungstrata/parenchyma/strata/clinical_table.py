@@ -25,7 +25,7 @@ VISUAL = {
     "visual_honeycomb": "Honeycomb",
     "visual_emphysema": "Emphysema",
 }
-SGRQ = {"sgrq": "Total", "sgrq_symptoms": "Symptoms", "sgrq_activity": "Activity", "sgrq_impacts": "Impacts"}
+SGRQ = {"sgrq": "SGRQ total"} | {f"sgrq_{part}": f"SGRQ {part}" for part in ("symptoms", "activity", "impacts")}
 
 _PREDICTED = "percent of predicted, not litres or a fraction"
 _RANGES = {

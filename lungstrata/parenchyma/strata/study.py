@@ -1,5 +1,6 @@
 """A cohort's stratification, computed and not yet written."""
 
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -76,15 +77,9 @@ def analyse(
             f"{LEAST_PATIENTS} patients and at most {MOST_SCANS:,} scans; `parenchyma assign` places any number in a "
             "saved model's strata"
         )
-    values = None
+    values = _match(clinical, visits[first]) if clinical else None
     if clinical:
-        values = _match(clinical, visits[first])
-        cautions += clinical.cautions
-        if lacking := int(values["dlco_unable"].isna().sum()):
-            example = values["dlco_unable"].isna().idxmax()
-            cautions.append(
-                f"{lacking} of {len(values)} patients have no row in the clinical table, such as {example}."
-            )
+        cautions += [*clinical.cautions, *_unmatched(clinical, visits)]
 
     progress("Strata", 0, 1)
     distances, volumes_ml = dissimilarities(regions.volumes_ml), regions.volumes_ml[first]
@@ -124,11 +119,11 @@ def _visits(regions: Regions, clinical: Clinical | None) -> pd.DataFrame:
     scans = regions.scans
     if clinical is None:
         return order_visits(scans, regions.path)
-    given = clinical.scans.reindex(scans.index, fill_value="")
-    # A table whose ids are its only names for patients says nothing of who is who.
-    unknown = (scans == "").assign(patient=(scans["patient"] == "") | (scans["patient"] == scans.index))
+    given = clinical.scans.rename(index=str.casefold).reindex(scans.index.str.casefold(), fill_value="")
+    if (scans["patient"] == scans.index).all():  # which says nothing of who is who
+        scans = scans.assign(patient="")
     dated_by = regions.path if (scans["date"] != "").any() else clinical.path
-    return order_visits(scans.mask(unknown, given), dated_by)
+    return order_visits(scans.mask(scans == "", given.set_axis(scans.index)), dated_by)
 
 
 def _match(clinical: Clinical, visits: pd.DataFrame) -> pd.DataFrame:
@@ -141,6 +136,19 @@ def _match(clinical: Clinical, visits: pd.DataFrame) -> pd.DataFrame:
             f"{visits.index[0]!r}); use the same ids, or name their column with --column id=NAME"
         )
     return clinical.values.reindex(rows).set_axis(visits.index)
+
+
+def _unmatched(clinical: Clinical, visits: pd.DataFrame) -> Iterator[str]:
+    rows, ids, patients = clinical.values.index, visits.index.str.casefold(), visits["patient"].str.casefold()
+    first, known = visits["visit"] == 1, rows.str.casefold()
+    if len(lacking := visits.index[first & ~ids.isin(known) & ~patients.isin(known)]):
+        yield f"{len(lacking)} of {first.sum()} patients have no row in the clinical table: {_some(lacking)}."
+    if len(spare := rows[~known.isin(ids) & ~known.isin(patients)].sort_values()):
+        yield f"{len(spare)} rows of the clinical table have no usable scan: {_some(spare)}."
+
+
+def _some(names: pd.Index) -> str:
+    return ", ".join(names[:5]) + (" and others" if len(names) > 5 else "")
 
 
 def _stability(
