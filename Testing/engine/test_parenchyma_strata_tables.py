@@ -94,6 +94,15 @@ def test_a_bad_volume_excludes_its_scan(saved, value, words):
     np.testing.assert_array_equal(regions.volumes_ml, VOLUMES_ML[[0, 2]])
 
 
+def test_a_result_folder_passes_on_its_classifier_cautions_and_exclusions(saved, tmp_path):
+    saved(LONG, "regions.csv")
+    saved(pd.DataFrame({"id": LONG["id"].unique(), "classifier": "abc", "cautions": ["", "Thick.", ""]}), "cases.csv")
+    saved(pd.DataFrame({"id": ["X"], "reason": ["no lungs"]}), "excluded.csv")
+    regions = read_regions(tmp_path)
+    assert (regions.classifier, regions.excluded) == ("abc", {"X": "not classified: no lungs"})
+    assert regions.cautions[0].endswith("synthetic_0002: Thick.")
+
+
 def test_one_id_with_several_dates_is_a_patient(saved):
     dates = np.repeat(["31/01/2021", "01/02/2020", "05/06/2022"], 42)
     regions = read_regions(saved(LONG.assign(id="A", date=dates)))

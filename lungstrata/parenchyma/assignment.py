@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lungstrata.errors import InputError
-from lungstrata.io.csv_output import write_table
+from lungstrata.io.csv_output import write_column, write_table
 from lungstrata.io.results import result_folder
 from lungstrata.parenchyma.model import Model
 from lungstrata.parenchyma.patterns import PATTERNS
@@ -88,6 +88,7 @@ def assign(
     with result_folder(Path(out), "parenchyma assign", settings, ("strata.csv", "excluded.csv")) as results:
         write_table(result.strata, results.path("strata.csv"))
         write_table(result.excluded, results.path("excluded.csv"))
+        write_column("caution", result.cautions, results.path("cautions.csv"))
         if len(result.changes):
             write_table(result.changes, results.path("changes.csv"))
         if report:

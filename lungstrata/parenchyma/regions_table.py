@@ -10,7 +10,7 @@ import pandas as pd
 
 from lungstrata.errors import InputError
 from lungstrata.io.cohort import PATIENT_COLUMNS, check_ids, read_rows
-from lungstrata.io.tables import Source, column_key, column_names, is_missing, parse_numbers, parse_yes_no, read_table
+from lungstrata.io.tables import Source, column_names, is_missing, parse_numbers, parse_yes_no, read_table
 from lungstrata.parenchyma.patterns import PATTERNS, REGIONS
 from lungstrata.parenchyma.strata import spellings
 
@@ -57,7 +57,7 @@ class Regions:
 def read_regions(
     path: Path, columns: Mapping[str, str] | None = None, *, optional: Collection[str] = (), absent_zero: bool = False
 ) -> Regions:
-    """Read a table, or the ``regions.csv`` in a folder. A ``cases.csv`` beside that adds what it knows of the scans.
+    """Read a table, or the ``regions.csv`` in a folder. The rest of a result of ``classify`` adds to it.
 
     An absent row means 0 ml only where the table plainly leaves its zeros out: it holds none, and the scan has a row
     in every region. Any other scan with a gap is excluded, unless ``absent_zero``.
@@ -72,7 +72,8 @@ def read_regions(
     table, source, ml_per_unit = _read(path, columns or {}, optional)
     table = _name_scans(path, table)
     cells = _long(table, source, ml_per_unit) if "volume_ml" in table else _wide(table, source, absent_zero)
-    notes = _notes(path, table)
+    cases, unclassified = _classified(path)
+    notes = _notes(path, table, cases)
     shape = len(notes), len(REGIONS), len(PATTERNS)
     volumes_ml, present = np.zeros(shape), np.zeros(shape, bool)
     axes = {"id": notes.index, "region": pd.Index(REGIONS), "pattern": pd.Index(PATTERNS)}
@@ -95,10 +96,15 @@ def read_regions(
         path=path,
         scans=notes.loc[usable, ["patient", "date"]],
         volumes_ml=volumes_ml[usable],
-        excluded=faults[~usable].to_dict(),
+        excluded=faults[~usable].to_dict()
+        | {name: why for name, why in unclassified.items() if name not in notes.index},
         classifier=classifiers[0] if classifiers else None,
         synthetic=bool(parse_yes_no(notes["synthetic"], source).any()),
-        cautions=(*_check_units(path, volumes_ml[usable]), *_check_gaps(present[usable])),
+        cautions=(
+            *_check_units(path, volumes_ml[usable]),
+            *_check_gaps(present[usable]),
+            *_flagged(cases, notes.index[usable]),
+        ),
     )
 
 
@@ -205,14 +211,19 @@ def _numbers(cells: pd.Series, source: Source) -> pd.Series:
     return parse_numbers(cells, source)
 
 
-def _notes(path: Path, table: pd.DataFrame) -> pd.DataFrame:
+def _classified(path: Path) -> tuple[pd.DataFrame, dict[str, str]]:
+    """The rows of ``cases.csv`` and the scans that were excluded, if the table is in a result of ``classify``."""
+    cases, excluded = path.with_name("cases.csv"), path.with_name("excluded.csv")
+    if not (path.name == "regions.csv" and cases.is_file() and "classifier" in column_names(cases)):
+        return pd.DataFrame(columns=["id"]), {}
+    lost = read_table(excluded, ["id", "reason"])[0][["id", "reason"]].to_numpy() if excluded.is_file() else []
+    return read_rows(cases, {}, ["id"])[0], {name: f"not classified: {reason}" for name, reason in lost}
+
+
+def _notes(path: Path, table: pd.DataFrame, cases: pd.DataFrame) -> pd.DataFrame:
     """``NOTES`` for each scan, by sorted id."""
     notes = pd.DataFrame("", pd.Index(sorted(set(table["id"])), name="id"), NOTES, object)
-    sources = [(path, table)]
-    cases = path.with_name("cases.csv")
-    if path.name == "regions.csv" and cases.is_file() and "classifier" in map(column_key, column_names(cases)):
-        sources.insert(0, (cases, read_rows(cases, {}, ["id"], ["date", "classifier"])[0]))
-    for file, rows in sources:
+    for file, rows in ((path.with_name("cases.csv"), cases), (path, table)):
         for name in (name for name in NOTES if name in rows):
             given = rows[["id", name]].drop_duplicates()
             given = given[~is_missing(given[name]) & given["id"].isin(notes.index)]
@@ -242,10 +253,10 @@ def _fault(volumes_ml: np.ndarray, present: np.ndarray, sparse: bool) -> str:
 
 def _check_units(path: Path, volumes_ml: np.ndarray) -> list[str]:
     regions_ml, lungs_ml = volumes_ml.sum(axis=2), volumes_ml.sum(axis=(1, 2))
-    for whole in (1, 100):
-        if np.allclose(regions_ml[regions_ml > 0], whole, rtol=0.03):
+    for whole, least in ((1, 0.97), (100, 85)):  # a tool may leave vessels out of its percentages
+        if ((regions_ml == 0) | ((regions_ml >= least) & (regions_ml <= 1.03 * whole))).all():
             raise InputError(
-                f"{path}: every region adds up to {whole}, so these are shares, and the regions' sizes are lost; give "
+                f"{path}: every region adds up to about {whole}, so these are shares, and the regions' sizes are lost; give "
                 "volumes in ml"
             )
     low, high = _USUAL_LUNG_ML
@@ -264,3 +275,11 @@ def _check_gaps(present: np.ndarray) -> list[str]:
     never = [pattern for place, pattern in enumerate(PATTERNS) if not present[..., place].any()]
     unseen = f" No scan has a row for {', '.join(never)}: check that the tool measures it." if never else ""
     return [f"The table lists no zeros, so its {np.sum(~present)} absent rows were taken as 0 ml.{unseen}"]
+
+
+def _flagged(cases: pd.DataFrame, ids: pd.Index) -> list[str]:
+    flagged = cases[cases["id"].isin(ids) & (cases.get("cautions", "") != "")]
+    if flagged.empty:
+        return []
+    name, caution = flagged.iloc[0][["id", "cautions"]]
+    return [f"The classifier has cautions on {len(flagged)} of {len(ids)} scans, in its cases.csv. {name}: {caution}"]

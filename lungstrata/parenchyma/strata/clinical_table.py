@@ -44,7 +44,13 @@ _RANGES = {
 }
 ROLES = ("id", "patient", "date", "sex", *_RANGES, "time", "event")
 
-_USUAL_NAMES = {"sex": ("gender",), "sgrq": ("sgrqtotal",), "walk_m": ("6mwdm",), "age": ("ageyears",)} | {
+_USUAL_NAMES = {
+    "sex": ("gender",),
+    "sgrq": ("sgrqtotal",),
+    "walk_m": ("6mwdm",),
+    "age": ("ageyears",),
+    "fev1_fvc": ("fev1fvc%", "fev1fvcratio"),
+} | {
     role: tuple(role.split("_")[0] + ending for ending in ("%", "%pred", "%predicted", "pp", "pct", "percentpredicted"))
     for role in LUNG_FUNCTION
     if role.endswith("_percent")

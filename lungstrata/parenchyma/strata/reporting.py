@@ -16,6 +16,7 @@ from lungstrata.report import Report
 from lungstrata.stats.stability import SUBSAMPLE
 
 _SMALL_COHORT = 50
+_MANY_STRATA = 20
 
 
 def headline(study: Study) -> str:
@@ -35,6 +36,11 @@ def cautions(study: Study) -> Iterator[str]:
         )
     if len(study.summary) == 1:
         yield "All patients form one stratum: no part of the cohort stands apart, so there are no strata to compare."
+    if len(study.summary) > _MANY_STRATA:
+        yield (
+            "There are many strata, as happens when disease varies by degree or most lungs are nearly alike. A higher "
+            "--separation joins more clusters; leaving out the near-normal lungs makes the clusters larger."
+        )
     kinds = pd.Series(map(kind, study.regions.volumes_ml[study.fitted])).groupby(study.passes.strata).agg(set)
     if motley := [str(stratum) for stratum, held in kinds.items() if {"fibrotic", "obstructive"} <= held]:
         yield (
