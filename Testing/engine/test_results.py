@@ -63,3 +63,26 @@ def test_one_failing_case_costs_only_itself():
     results = run_all(lambda x: 1 / x, {"a": 2, "b": 0, "c": 4}, stage="", jobs=2, progress=silent)
     assert (results["a"], results["c"]) == (0.5, 0.25)
     assert isinstance(results["b"], Failure)
+
+
+@pytest.mark.parametrize("obstacle", ["a file for a folder", "a folder for a file", "a dangling link"])
+def test_whatever_is_in_the_way_stays_and_no_result_moves(obstacle, tmp_path):
+    run(tmp_path, a="1")
+    if obstacle == "a file for a folder":
+        (tmp_path / "figures").write_text("mine")
+    elif obstacle == "a folder for a file":
+        (tmp_path / "b").mkdir()
+    else:
+        (tmp_path / "b").symlink_to("on another disk")
+    with pytest.raises(InputError, match="would be overwritten"):
+        run(tmp_path, a="2", b="2", **{"figures/c": "2"})
+    assert (tmp_path / "a").read_text() == "1"
+
+
+def test_a_file_for_the_folder_and_a_damaged_record_are_explained(tmp_path):
+    run(tmp_path, a="1")
+    with pytest.raises(InputError, match="is a file"):
+        run(tmp_path / "a")
+    (tmp_path / ".lungstrata/written.json").write_text("")
+    with pytest.raises(InputError, match="is damaged"):
+        run(tmp_path, a="2")

@@ -8,7 +8,7 @@ import typer
 from lungstrata import ctc
 from lungstrata.cli.ctc_scans import COHORT_HELP, Carry, CtParams, PetParams, Without, imaging_of
 from lungstrata.cli.display import conclude, list_excluded, show_progress
-from lungstrata.cli.options import Columns, Jobs, Out, Seed, Segment, parse_columns
+from lungstrata.cli.options import Columns, Jobs, Out, Scheduler, Seed, Segment, parse_columns
 from lungstrata.ctc.settings import PAPER_BLOCKS, Settings
 from lungstrata.errors import InputError
 
@@ -89,6 +89,7 @@ def fit(
     pet_params: PetParams = None,
     columns: Columns = None,
     jobs: Annotated[int | None, typer.Option(min=1, help="Processes at work at once. Default: one a core.")] = None,
+    scheduler: Scheduler = None,
     seed: Seed = Settings.seed,
 ) -> None:
     """Search all pairs of blocks for a model, and measure its AUC on held-out patients."""
@@ -154,6 +155,7 @@ def predict(
     segment: Segment = None,
     carry: Carry = False,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     partial: Annotated[
         bool, typer.Option("--partial", help="Score patients who lack one of the model's blocks from the other.")
     ] = False,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lungstrata.cli.display import show_progress
-from lungstrata.cli.options import Columns, Jobs, Mask, Out, Scan, Segment, parse_columns
+from lungstrata.cli.options import Columns, Jobs, Mask, Out, Scan, Scheduler, Segment, parse_columns
 from lungstrata.errors import InputError
 
 if TYPE_CHECKING:
@@ -41,6 +41,7 @@ def blocks(
     report: Annotated[bool, typer.Option(help="Write report.html, with a picture of each contour.")] = True,
     column: Columns = None,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Build the blocks of features before and after treatment, their changes, and the clinical block."""
     from dataclasses import replace

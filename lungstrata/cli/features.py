@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from lungstrata.cli.display import list_excluded, show_progress
-from lungstrata.cli.options import Columns, Jobs, Mask, Out, Scan, Segment, parse_columns
+from lungstrata.cli.options import Columns, Jobs, Mask, Out, Scan, Scheduler, Segment, parse_columns
 
 Segments = Annotated[list[str] | None, typer.Option(help="A segment's name or label value. Repeatable. Default: all.")]
 Preset = Annotated[str | None, typer.Option(help="ctc-ct (the default), ctc-pet or ggn.")]
@@ -30,6 +30,7 @@ def features(
     axes: Axes = None,
     column: Columns = None,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Extract radiomic features, a row a lesion."""
     from lungstrata.features import Recipe, extract_cohort, extract_image

@@ -8,7 +8,7 @@ import typer
 
 from lungstrata import ggn
 from lungstrata.cli.display import conclude, list_excluded, show_progress
-from lungstrata.cli.options import Columns, Jobs, Out, Seed, parse_columns
+from lungstrata.cli.options import Columns, Jobs, Out, Scheduler, Seed, parse_columns
 from lungstrata.ggn.settings import Settings
 
 app = typer.Typer(no_args_is_help=True, help="Invasiveness of ground-glass nodules.")
@@ -44,6 +44,7 @@ def fit(
     most_features: Annotated[int, typer.Option(help="Features that mRMR may keep.")] = Settings.most_features,
     resamples: Resamples = Settings.resamples,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     seed: Seed = Settings.seed,
 ) -> None:
     """Fit the semantic, texture and combined models, and cross-validate the whole procedure."""
@@ -87,6 +88,7 @@ def validate(
     columns: Columns = None,
     resamples: Resamples = Settings.resamples,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     seed: Seed = Settings.seed,
 ) -> None:
     """Try a saved or the published model on a new cohort."""
@@ -103,7 +105,7 @@ def validate(
 
 
 @app.command()
-def scale(table: Table, out: Out, columns: Columns = None, jobs: Jobs = None) -> None:
+def scale(table: Table, out: Out, columns: Columns = None, jobs: Jobs = None, scheduler: Scheduler = None) -> None:
     """Give the published model the means and SDs of your own nodules' features. No outcomes are needed."""
     with show_progress() as progress:
         model, excluded = ggn.scale(table, out, columns=parse_columns(columns), jobs=jobs, progress=progress)

@@ -7,7 +7,7 @@ import typer
 
 from lungstrata.cli.display import list_excluded, show_progress
 from lungstrata.cli.features import Axes, Params
-from lungstrata.cli.options import Columns, Jobs, Out, Scan, Segment, parse_columns
+from lungstrata.cli.options import Columns, Jobs, Out, Scan, Scheduler, Segment, parse_columns
 from lungstrata.errors import InputError
 
 _POINT = typer.Option(metavar="X Y Z", help="A point in the nodule, in RAS mm as Slicer shows it.")
@@ -51,6 +51,7 @@ def score(
     ] = False,
     column: Columns = None,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Measure nodules, and give their Fleischner advice and their probability of being invasive."""
     from lungstrata.features import Recipe

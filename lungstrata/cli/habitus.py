@@ -7,7 +7,7 @@ import typer
 
 from lungstrata import habitus
 from lungstrata.cli.display import conclude, list_excluded, show_progress
-from lungstrata.cli.options import Body, Columns, Jobs, Lungs, Out, Seed, VertebraLabels, parse_columns
+from lungstrata.cli.options import Body, Columns, Jobs, Lungs, Out, Scheduler, Seed, VertebraLabels, parse_columns
 from lungstrata.habitus.settings import Settings
 
 app = typer.Typer(no_args_is_help=True, help="Body-habitus phenotypes of a chest CT cohort.")
@@ -32,6 +32,7 @@ def fit(
     columns: Columns = None,
     vertebra_labels: VertebraLabels = None,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     seed: Seed = Settings.seed,
 ) -> None:
     """Find a cohort's phenotypes, describe them, and relate them to outcome."""
@@ -71,6 +72,7 @@ def assign(
     columns: Columns = None,
     vertebra_labels: VertebraLabels = None,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Place new scans in a saved model's phenotypes."""
     files = {role: path for role, path in {"lungs": lungs, "body": body, "transform": transform}.items() if path}
@@ -104,6 +106,7 @@ def distances(
     spacing: Spacing = Settings.spacing_mm,
     columns: Columns = None,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """The first half of fit alone: write distances.npy, in the row order of measures.csv."""
     from lungstrata.habitus.halves import write_distances

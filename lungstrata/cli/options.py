@@ -7,8 +7,23 @@ import typer
 
 from lungstrata.errors import InputError
 
+
+def _connect(context: typer.Context, address: str | None) -> None:
+    """The scheduler stays in use until the command ends, so a command need only declare the option."""
+    if address is not None:
+        from lungstrata.batch import use_scheduler
+
+        context.with_resource(use_scheduler(address))
+
+
 Out = Annotated[Path, typer.Option("--out", "-o", help="Folder for the results.")]
-Jobs = Annotated[int | None, typer.Option(min=1, help="Cases worked on at once. Default: one a core.")]
+Jobs = Annotated[
+    int | None, typer.Option(min=1, help="Cases worked on at once. Default: one a core, if memory allows.")
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", callback=_connect, help="Work on this Dask cluster, as in tcp://10.0.0.5:8786."),
+]
 Seed = Annotated[int, typer.Option(min=0, help="Seed for all that is random.")]
 Scan = Annotated[Path, typer.Argument(help="NIfTI, NRRD or MetaImage file, or the folder of a DICOM series.")]
 Mask = Annotated[Path, typer.Option(help="Label map, .seg.nrrd, RTSTRUCT or DICOM SEG.")]

@@ -3,15 +3,11 @@
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
-import joblib
 import numpy as np
-from joblib.externals.loky import BrokenProcessPool
 
-from lungstrata.batch.run import worker_count
+from lungstrata.batch import in_parallel
 from lungstrata.ctc.search import Candidate, Fitted, Round, Search
-from lungstrata.errors import InputError
 from lungstrata.progress import Progress
 from lungstrata.stats.roc import Z_95, auc, placement_variance, placements
 
@@ -25,17 +21,6 @@ _FINAL, _OUTER, _INNER, _SHUFFLE, PAPER = range(5)
 def stream(search: Search, *purpose: int) -> np.random.Generator:
     """Random numbers that depend on what they are for, and not on which process draws them or when."""
     return np.random.default_rng(np.random.SeedSequence(search.settings.seed, spawn_key=purpose))
-
-
-def in_parallel(calls: Iterable[tuple[Any, ...]], jobs: int | None) -> Iterator[Any]:
-    """The result of each (function, *arguments), in order. Calls are taken from ``calls`` as workers come free."""
-    parallel = joblib.Parallel(
-        worker_count(jobs), return_as="generator", pre_dispatch="n_jobs", batch_size=1, max_nbytes=None
-    )
-    try:
-        yield from parallel(joblib.delayed(function)(*arguments) for function, *arguments in calls)
-    except BrokenProcessPool:
-        raise InputError("a worker process was killed, most likely for lack of memory; use fewer --jobs") from None
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,8 @@ rows, as mixOmics' ``perf(auc = TRUE)`` does for block models. The best number o
 import numpy as np
 import pandas as pd
 
-from lungstrata.ctc.evaluation import PAPER, in_parallel, stream
+from lungstrata.batch import in_parallel
+from lungstrata.ctc.evaluation import PAPER, stream
 from lungstrata.ctc.search import Candidate, Search
 from lungstrata.multiblock.fit import fit_rows
 from lungstrata.progress import Progress

@@ -1,13 +1,13 @@
 """The distance between registered scans (Xu et al. 2023, equation 1)."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
-from lungstrata.batch import worker_count
+from lungstrata.batch import in_parallel, on_cluster, worker_count
 from lungstrata.errors import InputError
 from lungstrata.habitus.kernel import CHUNK, accumulate
 from lungstrata.progress import Progress, silent
@@ -60,24 +60,44 @@ def pairwise_mad_of_files(
     Returns:
         The distances, and the count of voxels that each pair shares.
     """
-    square = others is None
+    shape = len(files), len(files if others is None else others)
+    distances, shared = np.zeros(shape), np.zeros(shape, np.int32)
+    for rows, columns, means, counts in tiles_of_files(files, others, jobs=jobs, progress=progress):
+        _store(distances, rows, columns, means, mirror=others is None)
+        _store(shared, rows, columns, counts, mirror=others is None)
+    return distances, shared
+
+
+def tiles_of_files(
+    files: Sequence[Path], others: Sequence[Path] | None, *, jobs: int | None, progress: Progress
+) -> Iterator[tuple[slice, slice, np.ndarray, np.ndarray]]:
+    """The rows, columns, distances and shared voxels of each tile. Without ``others``, none below the diagonal."""
     if others is None:
-        others, tiles = files, list(itertools.combinations_with_replacement(_blocks(len(files)), 2))
+        tiles = list(itertools.combinations_with_replacement(_blocks(len(files)), 2))
+        sides = [(files[rows], None if rows == columns else files[columns]) for rows, columns in tiles]
     else:
         tiles = list(itertools.product(_blocks(len(files)), _blocks(len(others))))
-    distances, shared = np.zeros((len(files), len(others))), np.zeros((len(files), len(others)), np.int32)
-    voxels = np.load(files[0], mmap_mode="r").size if tiles else 0
-    starts = range(0, voxels, _SLAB)
-    for tile, (rows, columns) in enumerate(tiles):
-        same = square and rows == columns
-        totals = np.zeros((*distances[rows, columns].shape, 2), np.int64)
-        for slab, start in enumerate(starts):
-            ours = _read(files[rows], start, voxels)
-            totals += _totals(ours, ours if same else _read(others[columns], start, voxels), same, jobs)
-            progress("Comparing scans", tile * len(starts) + slab + 1, len(tiles) * len(starts))
-        _store(distances, rows, columns, _mean(totals), mirror=square)
-        _store(shared, rows, columns, totals[..., 1], mirror=square)
-    return distances, shared
+        sides = [(files[rows], others[columns]) for rows, columns in tiles]
+    # Here threads share one tile and its memory. On a cluster each worker takes a tile.
+    if on_cluster():
+        results = in_parallel(((_tile, *pair, 1) for pair in sides), jobs)
+    else:
+        results = (_tile(*pair, jobs) for pair in sides)
+    if tiles:
+        progress("Comparing scans", 0, len(tiles))
+    for done, ((rows, columns), (distances, shared)) in enumerate(zip(tiles, results, strict=True), 1):
+        yield rows, columns, distances, shared
+        progress("Comparing scans", done, len(tiles))
+
+
+def _tile(files: Sequence[Path], others: Sequence[Path] | None, jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
+    voxels, same = np.load(files[0], mmap_mode="r").size, others is None
+    totals = np.zeros((len(files), len(others or files), 2), np.int64)
+    for start in range(0, voxels, _SLAB):
+        ours = _read(files, start, voxels)
+        totals += _totals(ours, ours if others is None else _read(others, start, voxels), same, jobs)
+    distances, shared = _mean(totals), totals[..., 1].astype(np.int32)
+    return (_mirrored(distances), _mirrored(shared)) if same else (distances, shared)
 
 
 def _read(files: Sequence[Path], start: int, voxels: int) -> tuple[np.ndarray, np.ndarray]:
@@ -109,9 +129,13 @@ def _mean(totals: np.ndarray) -> np.ndarray:
         return totals[..., 0] / totals[..., 1]
 
 
+def _mirrored(block: np.ndarray) -> np.ndarray:
+    return np.triu(block, 1) + np.triu(block, 1).T
+
+
 def _store(matrix: np.ndarray, rows: slice, columns: slice, block: np.ndarray, *, mirror: bool) -> None:
     if mirror and rows == columns:
-        block = np.triu(block, 1) + np.triu(block, 1).T
+        block = _mirrored(block)
     matrix[rows, columns] = block
     if mirror:
         matrix[columns, rows] = block.T

@@ -51,9 +51,16 @@ def fit(
         pipeline = Pipeline(cases, results, jobs, progress)
         reference, target, distances = compare(pipeline, settings, least)
         record["reference_used"] = reference
-        study = _analyse(pipeline, distances, reference, covariates, settings)
-        np.save(results.path("distances.npy"), distances)
-        _write(study, pipeline, target.space(), settings)
+        return conclude(pipeline, distances, reference, target.space(), covariates, settings)
+
+
+def conclude(
+    pipeline: Pipeline, distances: np.ndarray, reference: str, space: Space, covariates: list[str], settings: Settings
+) -> Study:
+    """All that follows the distance matrix."""
+    study = _analyse(pipeline, distances, reference, covariates, settings)
+    np.save(pipeline.results.path("distances.npy"), distances)
+    _write(study, pipeline, space, settings)
     return study
 
 

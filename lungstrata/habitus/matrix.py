@@ -4,7 +4,7 @@ import numpy as np
 
 from lungstrata.errors import InputError
 from lungstrata.habitus.cases import Target
-from lungstrata.habitus.distance import pairwise_mad_of_files
+from lungstrata.habitus.distance import tiles_of_files
 from lungstrata.habitus.pipeline import Pipeline
 from lungstrata.habitus.reference import check_reference, choose_reference
 from lungstrata.habitus.settings import MAX_SCANS, Settings
@@ -28,23 +28,28 @@ def compare(pipeline: Pipeline, settings: Settings, least: int) -> tuple[str, Ta
     reference, target = choose_reference(pipeline, settings)
     pipeline.register(target)
     pipeline.require(least)
-    distances = _distance_matrix(pipeline)
+    distances = distance_matrix(pipeline)
     pipeline.require(least)
     return reference, target, distances
 
 
-def _distance_matrix(pipeline: Pipeline) -> np.ndarray:
+def distance_matrix(pipeline: Pipeline) -> np.ndarray:
     """Distances between the cases that the pipeline keeps, in their order, after excluding those without any."""
     names = pipeline.kept
     distances, shared = _extend_stored(pipeline)
     sizes = body_voxels(pipeline)
-    apart = np.array([row < LEAST_OVERLAP * np.maximum(size, sizes) for row, size in zip(shared, sizes, strict=True)])
+    apart = np.empty(shared.shape, bool)
+    for row, size in enumerate(sizes):
+        apart[row] = shared[row] < LEAST_OVERLAP * np.maximum(size, sizes)
+    del shared
     np.fill_diagonal(apart, False)
     kept = np.ones(len(names), bool)
-    while apart.any():
-        worst = np.lexsort((sizes, -apart.sum(axis=1)))[0]
+    strangers = apart.sum(axis=1)
+    while strangers.any():
+        worst = np.lexsort((sizes, -strangers))[0]
         pipeline.excluded[names[worst]] = NO_OVERLAP
-        apart[worst] = apart[:, worst] = kept[worst] = False
+        kept[worst] = False
+        strangers = (strangers - apart[worst]) * kept
     return distances if kept.all() else distances[np.ix_(kept, kept)]
 
 
@@ -72,10 +77,13 @@ def _extend_stored(pipeline: Pipeline) -> tuple[np.ndarray, np.ndarray]:
     new = sorted(set(range(len(keys))) - set(old))
     if new:
         files, others = [steps[index].scan for index in new], [steps[index].scan for index in old]
-        for columns, against in ((new, None), (old, others)):
-            blocks = pairwise_mad_of_files(files, against, jobs=pipeline.jobs, progress=pipeline.progress)
-            for matrix, block in zip(matrices.values(), blocks, strict=True):
-                matrix[np.ix_(new, columns)], matrix[np.ix_(columns, new)] = block, block.T
+        for indices, against in ((new, None), (old, others)):
+            for rows, columns, *blocks in tiles_of_files(
+                files, against, jobs=pipeline.jobs, progress=pipeline.progress
+            ):
+                for matrix, block in zip(matrices.values(), blocks, strict=True):
+                    matrix[np.ix_(new[rows], indices[columns])] = block
+                    matrix[np.ix_(indices[columns], new[rows])] = block.T
         partial = store.with_name("partial.npz")
         np.savez(partial, keys=keys, distances=matrices["distances"], shared=matrices["shared"])
         partial.replace(store)

@@ -23,11 +23,7 @@ def check_reference(cohort: Cohort, reference: str | None) -> None:
 
 def choose_reference(pipeline: Pipeline, settings: Settings) -> tuple[str, Target]:
     """The reference's name, and its space. The cohort's given transforms are restated from that space."""
-    name = settings.reference or _reference_under_correction(pipeline)
-    if name is None:
-        # Given transforms lead from some space of the user's, which only a case that has one can tie to ours.
-        candidates = [name for name in pipeline.kept if name in pipeline.transforms] or pipeline.kept
-        name = most_typical(pd.DataFrame([pipeline.segmented[name].row for name in candidates], index=candidates))
+    name = settings.reference or _kept_from_last_run(pipeline) or typical_case(pipeline)
     if name in pipeline.excluded:
         raise InputError(f"the reference {name} cannot be used: {pipeline.excluded[name]}")
     if name in pipeline.segmented:
@@ -47,17 +43,26 @@ def choose_reference(pipeline: Pipeline, settings: Settings) -> tuple[str, Targe
     return name, Target(step.folder, TORSO, step.folder.name, settings.spacing_mm)
 
 
-def _reference_under_correction(pipeline: Pipeline) -> str | None:
-    """The last run's reference, if masks have been corrected: a new one would change every other case's result."""
+def _candidates(pipeline: Pipeline) -> list[str]:
+    """Given transforms lead from some space of the user's, which only a case that has one can tie to ours."""
+    usable = [name for name, step in pipeline.segmented.items() if not step.failure]
+    return [name for name in usable if name in pipeline.transforms] or usable
+
+
+def typical_case(pipeline: Pipeline) -> str:
+    """The reference that a run into a new folder chooses."""
+    names = _candidates(pipeline)
+    return most_typical(pd.DataFrame([pipeline.segmented[name].row for name in names], index=names))
+
+
+def _kept_from_last_run(pipeline: Pipeline) -> str | None:
+    """The reference that was chosen for this folder, while it can be used: a new one would change every case."""
     last_run = pipeline.results.folder / "run.json"
-    if not (last_run.exists() and any(step.row["masks_corrected"] for step in pipeline.segmented.values())):
+    if not last_run.exists():
         return None
     settings = json.loads(last_run.read_bytes())["settings"]
-    return (
-        settings["reference_used"]
-        if not settings["reference"] and settings["reference_used"] in pipeline.kept
-        else None
-    )
+    chosen = None if settings["reference"] else settings["reference_used"]
+    return chosen if chosen in _candidates(pipeline) else None
 
 
 def most_typical(measures: pd.DataFrame) -> str:

@@ -11,6 +11,7 @@ from lungstrata.habitus.case_report import add_cases
 from lungstrata.habitus.characterise import Outcome
 from lungstrata.habitus.clusters import SUBSAMPLE
 from lungstrata.habitus.pipeline import Pipeline
+from lungstrata.habitus.reference import typical_case
 from lungstrata.habitus.settings import Settings
 from lungstrata.habitus.study import Study
 from lungstrata.report import Report
@@ -26,6 +27,13 @@ def write_fit_report(study: Study, pipeline: Pipeline, means: Figure, settings: 
         f"{kept} of {kept + len(study.excluded)} scans were used and {len(study.excluded)} excluded. "
         f"They form {study.clustering.count} phenotypes, with {sizes} scans."
     )
+    inherited = not settings.reference and study.reference != typical_case(pipeline)
+    if inherited:
+        report.text(
+            f"The reference, {study.reference}, is kept from an earlier run in this folder. A run into a new folder "
+            f"would choose another, and gives these results only with --reference {study.reference}.",
+            caution=True,
+        )
     for caution in _cautions(study, pipeline):
         report.text(caution, caution=True)
 
@@ -78,7 +86,7 @@ def write_fit_report(study: Study, pipeline: Pipeline, means: Figure, settings: 
         f"the scan's own phenotype for {study.exemplars.agreement:.0%} of this cohort."
     )
     report.heading("Methods")
-    report.text(_methods(study, settings))
+    report.text(_methods(study, settings, inherited))
     add_cases(report, pipeline, {name: f"phenotype {number}" for name, number in study.phenotypes.to_numpy()})
     report.write()
 
@@ -134,8 +142,10 @@ def _add_outcome(report: Report, outcome: Outcome) -> None:
         )
 
 
-def _methods(study: Study, settings: Settings) -> str:
+def _methods(study: Study, settings: Settings, inherited: bool) -> str:
     chosen = "chosen by the user" if settings.reference else "the scan nearest the cohort's median in lung size and fat"
+    if inherited:
+        chosen += ", when the cohort was first analysed"
     count = "set by the user" if settings.clusters else "the elbow of the residual dissimilarity"
     text = (
         "Phenotypes were derived after Xu et al. (Proc SPIE 12464, 2023; doi:10.1117/12.2654018). Unless masks were "

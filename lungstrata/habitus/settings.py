@@ -16,7 +16,8 @@ class Settings:
 
     Attributes:
         clusters: The number of phenotypes; by default the elbow of the residual dissimilarity.
-        reference: The id of the case that the others are registered to, or a CT's path; by default a typical case.
+        reference: The id of the case that the others are registered to, or a CT's path; by default a typical case,
+            which later runs into the same folder keep.
         spacing_mm: Voxel size of the common space.
         covariates: Clinical columns or measures to adjust the Cox model for.
         resamples: Subsamples drawn to judge each phenotype's stability.

@@ -1,7 +1,10 @@
 """The folder that a command writes. Its files appear together at the end, and never replace someone else's."""
 
+import errno
 import json
+import os
 import platform
+import secrets
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,7 +18,9 @@ from filelock import FileLock, Timeout
 import lungstrata
 from lungstrata.errors import InputError
 from lungstrata.io.paths import digest
+from lungstrata.io.whole import require_whole
 
+_PRIVATE, _MARK = ".lungstrata", "running-"
 _LIBRARIES = ("numpy", "scipy", "pandas", "numba", "SimpleITK", "pydicom", "scikit-learn", "lifelines", "umap-learn")
 
 
@@ -29,11 +34,11 @@ class Results:
 
     @property
     def cache(self) -> Path:
-        return self.folder / ".lungstrata" / "cache"
+        return self.folder / _PRIVATE / "cache"
 
     @property
     def staging(self) -> Path:
-        return self.folder / ".lungstrata" / "staging"
+        return self.folder / _PRIVATE / "staging"
 
     def path(self, name: str) -> Path:
         """Where to write the result that will be called ``name``, which may have folders in it."""
@@ -42,9 +47,13 @@ class Results:
         return path
 
     def require_free(self, name: str) -> None:
-        if (self.folder / name).exists() and not self.is_ours(name):
+        parents = (self.folder / parent for parent in Path(name).parents)
+        in_the_way = [path for path in parents if os.path.lexists(path) and not path.is_dir()]
+        if os.path.lexists(self.folder / name) and not self.is_ours(name):
+            in_the_way.append(self.folder / name)
+        if in_the_way:
             raise InputError(
-                f"{self.folder / name} was not written by LungStrata, or has been edited since, and would be "
+                f"{in_the_way[0]} was not written by LungStrata, or has been edited since, and would be "
                 "overwritten; move it, or choose another output folder"
             )
 
@@ -66,31 +75,82 @@ def result_folder(
     is refused at once instead of at the end.
     """
     folder = folder.absolute()
-    private = folder / ".lungstrata"
+    if os.path.lexists(folder) and not folder.is_dir():
+        raise InputError(f"{folder} is a file; give a folder for the results")
+    with _explaining_a_full_disk(folder), _locked(folder / _PRIVATE):
+        record = folder / _PRIVATE / "written.json"
+        results = Results(folder, _written_earlier(folder, record, command))
+        for name in ("run.json", *expected):
+            results.require_free(name)
+        results.cache.mkdir(exist_ok=True)
+        shutil.rmtree(results.staging, ignore_errors=True)
+        try:
+            yield results
+            used = versions()
+            if settings.get("engine") == "pyradiomics":
+                used["pyradiomics"] = metadata.version("pyradiomics")
+            write_json({"command": command, "settings": settings, "versions": used}, results.path("run.json"))
+            _publish(results, command, record)
+        finally:
+            shutil.rmtree(results.staging, ignore_errors=True)
+
+
+def versions() -> dict[str, str]:
+    """Of all that a result depends on."""
+    own = {"lungstrata": lungstrata.__version__, "python": platform.python_version()}
+    return own | {name: metadata.version(name) for name in _LIBRARIES}
+
+
+def run_marks(folder: Path) -> list[Path]:
+    """If a run's cache lies directly in ``folder``, a file that only this run has. An older copy lacks it."""
+    return list(folder.glob(f"{_MARK}*")) if folder.name == _PRIVATE else []
+
+
+@contextmanager
+def _locked(private: Path) -> Iterator[None]:
     private.mkdir(parents=True, exist_ok=True)
-    record = private / "written.json"
     try:
         lock = FileLock(private / "lock").acquire(timeout=0)
     except Timeout:
-        raise InputError(f"{folder}: another run is writing to this folder; wait for it, or choose another") from None
+        raise InputError(
+            f"{private.parent}: another run is writing to this folder; wait for it, or choose another"
+        ) from None
     with lock:
-        earlier: dict[str, Any] = (
-            json.loads(record.read_bytes()) if record.exists() else {"command": command, "files": {}}
-        )
-        if earlier["command"] != command:
-            raise InputError(f"{folder} holds the results of `{earlier['command']}`; choose another output folder")
-        results = Results(folder, earlier["files"])
-        for name in ("run.json", *expected):
-            results.require_free(name)
-        shutil.rmtree(results.staging, ignore_errors=True)
-        yield results
+        for of_a_killed_run in private.glob(f"{_MARK}*"):
+            of_a_killed_run.unlink()
+        mark = private / f"{_MARK}{secrets.token_hex(4)}"
+        mark.touch()
+        try:
+            yield
+        finally:
+            mark.unlink(missing_ok=True)
 
-        versions = {"lungstrata": lungstrata.__version__, "python": platform.python_version()}
-        versions |= {name: metadata.version(name) for name in _LIBRARIES}
-        if settings.get("engine") == "pyradiomics":
-            versions["pyradiomics"] = metadata.version("pyradiomics")
-        write_json({"command": command, "settings": settings, "versions": versions}, results.path("run.json"))
-        _publish(results, command, record)
+
+@contextmanager
+def _explaining_a_full_disk(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        # Image and array writers give no error number; they say what was or cannot be written.
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or (not error.errno and "written" in str(error)):
+            raise OSError(
+                f"{folder}: writing failed, most likely because the disk or your quota is full ({error}); "
+                "make room and run again, and finished cases will be reused"
+            ) from error
+        raise
+
+
+def _written_earlier(folder: Path, record: Path, command: str) -> dict[str, list[str]]:
+    if not record.exists():
+        return {}
+    try:
+        earlier = json.loads(record.read_bytes())
+        theirs, files = earlier["command"], dict(earlier["files"])
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{record} is damaged; delete it and the old results, or choose another folder") from None
+    if theirs != command:
+        raise InputError(f"{folder} holds the results of `{theirs}`; choose another output folder")
+    return files
 
 
 def _publish(results: Results, command: str, record: Path) -> None:
@@ -98,6 +158,7 @@ def _publish(results: Results, command: str, record: Path) -> None:
         write_json({"command": command, "files": files}, record.with_suffix(".new"))
         record.with_suffix(".new").replace(record)
 
+    require_whole(results.staging)
     staged = (path for path in sorted(results.staging.rglob("*")) if path.is_file())
     new = {path.relative_to(results.staging).as_posix(): [digest(path)] for path in staged}
     for name in new:
@@ -107,8 +168,8 @@ def _publish(results: Results, command: str, record: Path) -> None:
     for name in results.written.keys() - new.keys():
         if ".." not in Path(name).parts and not Path(name).anchor and results.is_ours(name):
             (results.folder / name).unlink()
-    for name in new:
-        (results.folder / name).parent.mkdir(parents=True, exist_ok=True)
+    for parent in {(results.folder / name).parent for name in new}:
+        parent.mkdir(parents=True, exist_ok=True)  # this takes room, so it comes before any file has moved
+    for name in sorted(new, key="run.json".__eq__):
         (results.staging / name).replace(results.folder / name)
     remember(new)
-    shutil.rmtree(results.staging)
