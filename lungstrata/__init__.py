@@ -13,6 +13,7 @@ _PACKAGES = {
     "features",
     "ggn",
     "habitus",
+    "inventory",
     "io",
     "multiblock",
     "parenchyma",

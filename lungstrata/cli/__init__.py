@@ -9,12 +9,29 @@ from typing import Annotated
 import typer
 
 import lungstrata
-from lungstrata.cli import ctc, ctc_scans, demo, features, files, ggn, ggn_scans, habitus, lungs
+from lungstrata.cli import (
+    ctc,
+    ctc_scans,
+    demo,
+    features,
+    files,
+    ggn,
+    ggn_scans,
+    habitus,
+    inventory,
+    lungs,
+    parenchyma,
+    parenchyma_scans,
+)
 from lungstrata.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(inventory.inventory)
 app.command()(lungs.lungs)
 app.add_typer(habitus.app, name="habitus")
+parenchyma.app.command()(parenchyma_scans.classify)
+parenchyma.app.command()(parenchyma_scans.train)
+app.add_typer(parenchyma.app, name="parenchyma")
 app.command()(features.features)
 ggn.app.command()(ggn_scans.segment)
 ggn.app.command()(ggn_scans.score)

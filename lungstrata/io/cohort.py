@@ -8,6 +8,7 @@ import pandas as pd
 
 from lungstrata.errors import InputError
 from lungstrata.io.case import Case
+from lungstrata.io.dicom_headers import read_headers
 from lungstrata.io.paths import is_table, split_image_name
 from lungstrata.io.tables import Source, column_key, is_missing, parse_column, parse_numbers, parse_yes_no, read_table
 
@@ -30,6 +31,7 @@ ROLES = (
 
 PATIENT_COLUMNS = ("patient", "patient_id", "patientid", "subject", "subject_id", "subjectid", "mrn")
 
+_PET_COLUMNS = ("pet", "pet_mask")
 _SEXES = {"m": "M", "male": "M", "man": "M", "f": "F", "female": "F", "woman": "F"}
 
 
@@ -77,9 +79,7 @@ def read_cohort(path: Path, columns: Mapping[str, str] | None = None, *, single_
 
 
 def _is_dicom(path: Path) -> bool:
-    from pydicom.misc import is_dicom
-
-    return path.is_file() and path.name != "DICOMDIR" and is_dicom(path)
+    return path.is_file() and any(not header.fault for header in read_headers(str(path)))
 
 
 def _scans_in(folder: Path) -> list[tuple[str, Path]]:
@@ -127,7 +127,7 @@ def _from_table(path: Path, columns: Mapping[str, str]) -> Cohort:
         for row, name in table["id"].items()
     ]
     clinical = pd.DataFrame(
-        {name: parse_role(table[name], source) for name in table if name not in ("id", *FILE_COLUMNS)},
+        {name: parse_role(table[name], source) for name in table if name not in ("id", *FILE_COLUMNS, *_PET_COLUMNS)},
         index=table.index,
     )
     return Cohort(cases, clinical.set_axis(pd.Index(table["id"], name="id")))

@@ -1,108 +1,107 @@
-"""Choose and order the slices of a DICOM series. ITK stacks whatever it is given, so the checks are made here."""
+"""The one volume that a path to DICOM names, and its voxels."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
-import pydicom
-from pydicom.errors import InvalidDicomError
-from pydicom.multival import MultiValue
+import SimpleITK as sitk
 
 from lungstrata.errors import InputError
+from lungstrata.io.dicom_headers import DAMAGE, Header, read_headers
+from lungstrata.io.dicom_stacks import Stack, group_series, stacks_of
+from lungstrata.io.paths import files_in, is_series_file
+from lungstrata.io.series_file import listed_headers
 
-_TAGS = [
-    "SeriesInstanceUID", "ImageType", "Modality", "Rows", "Columns", "NumberOfFrames", "ImagePositionPatient",
-    "ImageOrientationPatient", "PixelSpacing", "SliceThickness", "ConvolutionKernel", "Manufacturer",
-    "ManufacturerModelName", "PatientSex", "FrameOfReferenceUID", "RescaleSlope", "RescaleIntercept",
-    "ContrastBolusAgent",
+_PIXEL_TAGS = [
+    "SamplesPerPixel", "PhotometricInterpretation", "NumberOfFrames", "Rows", "Columns", "BitsAllocated", "BitsStored",
+    "HighBit", "PixelRepresentation", "PixelData",
 ]  # fmt: skip
-_NOT_SCANS = {"RTDOSE", "RTIMAGE", "SEG", "OT"}
 
 
-@dataclass(frozen=True)
-class Series:
-    """The files of one series from first to last slice, and how it was acquired.
-
-    ``frame`` names its coordinate system, and ``whole`` says that all its rescaled values are whole numbers.
-    """
-
-    files: list[Path]
-    rows: int
-    columns: int
-    acquisition: dict[str, str | float]
-    frame: str | None
-    whole: bool
+def headers_at(path: Path) -> list[Header]:
+    """Of a ``.series`` file's files, of all DICOM files in a folder or below it, or of one file."""
+    if is_series_file(path):
+        return listed_headers(path)
+    return [header for file in (files_in(path) if path.is_dir() else [str(path)]) for header in read_headers(file)]
 
 
-def find_series(folder: Path) -> Series:
-    """The one volume in a folder or below it. Contours, scouts, screenshots and other files are passed over."""
-    found: dict[str, list[tuple[Path, pydicom.Dataset]]] = defaultdict(list)
-    for file in sorted(path for path in folder.rglob("*") if path.is_file()):
-        try:
-            header = pydicom.dcmread(file, stop_before_pixels=True, specific_tags=_TAGS)
-        except InvalidDicomError:
-            if file.suffix.lower() == ".dcm" and not file.name.startswith("._"):
-                raise InputError(f"{file}: not a readable DICOM file; export the series again") from None
-            continue
-        placed = "ImageOrientationPatient" in header or int(header.get("NumberOfFrames") or 1) > 1
-        scout = "LOCALIZER" in (header.get("ImageType") or ())
-        if placed and "Rows" in header and not scout and header.get("Modality") not in _NOT_SCANS:
-            found[header.get("SeriesInstanceUID", "")].append((file, header))
-    volumes = [
-        slices for slices in found.values() if len(slices) > 1 or int(slices[0][1].get("NumberOfFrames") or 1) > 1
-    ]
-    if not volumes:
-        raise InputError(f"{folder}: the folder holds no DICOM series; give a series' folder or an image file")
+def find_series(path: Path) -> Stack:
+    """The one volume at a path. Contours, scouts, screenshots and other files are passed over."""
+    headers = headers_at(path)
+    for header in headers:
+        if header.fault and not header.tags.get("SeriesInstanceUID"):  # it may be the first slice, or the last
+            raise InputError(f"{header.file}: {header.fault}; copy or export the series again")
+    volumes = [stack for series in group_series(headers) for stack in stacks_of(series) if stack.is_volume]
     if len(volumes) > 1:
-        listed = ", ".join(f"{len(slices)} {slices[0][1].get('Modality')} images" for slices in volumes[:6])
-        raise InputError(f"{folder}: the folder holds {len(volumes)} series ({listed}); give a folder with one")
-    slices = volumes[0]
-    first = slices[0][1]
-    order = _slice_order(folder, [header for _, header in slices]) if len(slices) > 1 else [0]
-    whole = all(
-        float(header.get(f"Rescale{part}") or 0) % 1 == 0 for _, header in slices for part in ("Slope", "Intercept")
-    )
-    files = [slices[index][0] for index in order]
-    return Series(files, first.Rows, first.Columns, _acquisition(first), first.get("FrameOfReferenceUID"), whole)
-
-
-def _slice_order(folder: Path, headers: list[pydicom.Dataset]) -> list[int]:
-    try:
-        planes = np.array([[*h.ImageOrientationPatient, *h.PixelSpacing, h.Rows, h.Columns] for h in headers], float)
-        positions = np.array([header.ImagePositionPatient for header in headers], float)
-    except (AttributeError, TypeError, ValueError):
-        raise InputError(f"{folder}: a slice lacks its position, orientation or pixel size; export it again") from None
-    if np.ptp(planes, axis=0).max() > 1e-3:
-        raise InputError(f"{folder}: the slices differ in orientation or size; give a folder with one stack")
-    normal = np.cross(planes[0, :3], planes[0, 3:6])
-    order = np.argsort(positions @ normal)
-    steps_mm = np.diff(positions[order] @ normal)
-    if steps_mm.min() < 0.01:
-        raise InputError(f"{folder}: several slices share a position; remove the duplicates or the other phases")
-    if np.ptp(steps_mm) > 0.1 * np.median(steps_mm) + 0.02:
+        listed = ", ".join(f"{len(stack.headers)} {stack.tags['Modality']} images" for stack in volumes[:6])
         raise InputError(
-            f"{folder}: the slices lie {steps_mm.min():.2f} to {steps_mm.max():.2f} mm apart, so some are missing "
-            "or the spacing is uneven; export the whole series again"
+            f"{path}: the folder holds {len(volumes)} series or phases ({listed}); run `lungstrata inventory` on it, "
+            "and give the .series file of one"
         )
-    span = positions[order[-1]] - positions[order[0]]
-    tilt_deg = np.degrees(np.arctan2(np.linalg.norm(np.cross(span, normal)), span @ normal))
-    if tilt_deg > 0.3:
-        raise InputError(f"{folder}: the gantry was tilted by {tilt_deg:.1f}°; resample the series to a square grid")
-    return order.tolist()
+    damaged = next((header for header in (volumes[0].headers if volumes else headers) if header.fault), None)
+    if damaged:
+        raise InputError(f"{damaged.file}: {damaged.fault}; copy or export the series again")
+    if not volumes and path.is_dir():
+        raise InputError(f"{path}: the folder holds no DICOM series; give a series' folder or an image file")
+    if not volumes:
+        raise InputError(f"{path}: it holds no 3D volume; give the folder of the series, or its .series file")
+    if volumes[0].fault:
+        raise InputError(f"{path}: {volumes[0].fault}")
+    return volumes[0]
 
 
-def _acquisition(header: pydicom.Dataset) -> dict[str, str | float]:
-    def text(keyword: str) -> str:
-        value = header.get(keyword) or ""
-        return " ".join(value) if isinstance(value, MultiValue) else str(value)
+def read_voxels(stack: Stack) -> sitk.Image:
+    """Each slice's rescaled values, on the grid that the checked headers give.
 
-    fields: dict[str, str | float] = {
-        "modality": text("Modality"),
-        "scanner": f"{text('Manufacturer')} {text('ManufacturerModelName')}".strip(),
-        "kernel": text("ConvolutionKernel"),
-        "slice_thickness_mm": float(header.get("SliceThickness") or 0),
-        "sex": text("PatientSex"),
-        "contrast": text("ContrastBolusAgent").strip().casefold() not in ("", "no", "none", "0"),
-    }
-    return {name: value for name, value in fields.items() if value}
+    Raises:
+        RuntimeError: If pixels cannot be decoded.
+    """
+    # Left to itself, ITK takes the first slice's type, which may not hold another slice's rescaled values.
+    whole = all(value % 1 == 0 for header in stack.headers for value in header.rescale)
+    if all(header.frame is None for header in stack.headers):
+        reader = sitk.ImageSeriesReader()
+        reader.SetImageIO("GDCMImageIO")
+        reader.SetFileNames(stack.files)
+        reader.SetOutputPixelType(sitk.sitkInt32 if whole else sitk.sitkFloat64)
+        reader.SetSpacingWarningRelThreshold(1)
+        image = reader.Execute()
+    else:
+        image = sitk.GetImageFromArray(_from_frames(stack, np.int32 if whole else np.float64))
+    first = stack.headers[0]
+    across = np.divide(first.plane[:3], np.linalg.norm(first.plane[:3]))
+    image.SetOrigin(first.position_mm)
+    image.SetSpacing((first.plane[7], first.plane[6], stack.step_mm))
+    image.SetDirection(np.column_stack([across, np.cross(stack.normal, across), stack.normal]).ravel().tolist())
+    return image
+
+
+def _from_frames(stack: Stack, dtype: type) -> np.ndarray:
+    """ITK would take a file's frames in their stored order, and rescale them all as the first."""
+    rows, columns = map(int, stack.headers[0].plane[8:])
+    voxels: np.ndarray = np.empty((len(stack.headers), rows, columns), dtype)
+    for file in stack.files:
+        stored = _stored_values(file).reshape(-1, rows, columns)
+        for place, header in enumerate(stack.headers):
+            if header.file == file:
+                voxels[place] = stored[header.frame or 0] * np.float64(header.rescale[0]) + header.rescale[1]
+    return voxels
+
+
+def _stored_values(file: str) -> np.ndarray:
+    """pydicom has no JPEG decoders of its own, so ITK is given a copy that holds the pixels and nothing else."""
+    import pydicom
+
+    try:
+        with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as folder:
+            bare = pydicom.dcmread(file, specific_tags=_PIXEL_TAGS, force=True)
+            if not bare.file_meta.TransferSyntaxUID.is_compressed:
+                return bare.pixel_array
+            bare.SOPClassUID = pydicom.uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage
+            bare.SOPInstanceUID = pydicom.uid.generate_uid()
+            bare.save_as(Path(folder, "bare.dcm"), enforce_file_format=True)
+            return sitk.GetArrayFromImage(sitk.ReadImage(Path(folder, "bare.dcm"), imageIO="GDCMImageIO"))
+    except OSError:
+        raise
+    except DAMAGE as error:
+        raise RuntimeError(str(error) or "its pixels are damaged") from None

@@ -1,6 +1,5 @@
 """The segments of an RTSTRUCT or a DICOM SEG."""
 
-import struct
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -12,33 +11,24 @@ import pydicom
 import SimpleITK as sitk
 from pydicom.dataelem import RawDataElement
 from pydicom.errors import InvalidDicomError
-from pydicom.misc import is_dicom
 
 from lungstrata.errors import InputError
+from lungstrata.io.dicom import headers_at
+from lungstrata.io.dicom_headers import CONTOURS, DAMAGE
 from lungstrata.io.images import Scan
 from lungstrata.io.planes import fill_contours, stack_planes
 from lungstrata.volume import affine_of
 
 _Named = list[tuple[str, Callable[[], sitk.Image]]]
-_DAMAGE = (
-    InvalidDicomError,
-    AttributeError,
-    LookupError,
-    TypeError,
-    ValueError,
-    EOFError,
-    OSError,
-    RuntimeError,
-    struct.error,
-)
 
 
 def read_dicom_segments(path: Path, scan: Scan) -> _Named:
-    # Planning systems write RTSTRUCTs without DICOM's preamble. Those are read if they are named, or end in .dcm.
-    files = sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
-    files = [file for file in files if file == path or file.suffix.lower() == ".dcm" or is_dicom(file)]
-    files = [file for file in files if file == path or not file.name.startswith("._")]
-    files = [file for file in files if _guarded(file, _modality, file) in ("RTSTRUCT", "SEG")]
+    headers = headers_at(path)
+    contours = {header.instance or header.file: header for header in headers if header.tags.get("Modality") in CONTOURS}
+    for header in contours.values() or headers:
+        if header.fault:
+            raise InputError(f"{header.file}: the file is damaged or incomplete ({header.fault}); export it again")
+    files = [Path(header.file) for header in contours.values()]
     if len(files) != 1:
         found = f"it holds {len(files)} RTSTRUCT or SEG files" if files else "not a mask"
         raise InputError(f"{path}: {found}; give one RTSTRUCT, DICOM SEG, NIfTI, NRRD or MetaImage file")
@@ -54,12 +44,8 @@ def _guarded(path: Path, work: Callable[..., Any], *arguments: Any) -> Any:
             return work(*arguments)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except _DAMAGE as error:
+    except (InvalidDicomError, *DAMAGE) as error:
         raise InputError(f"{path}: the file is damaged or incomplete ({error}); export it again") from None
-
-
-def _modality(file: Path) -> str:
-    return pydicom.dcmread(file, stop_before_pixels=True, specific_tags=["Modality"], force=True).get("Modality", "")
 
 
 def _segments(file: Path, scan: Scan) -> _Named:

@@ -7,19 +7,18 @@ import re
 import shutil
 import sys
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import SimpleITK as sitk
 
 from lungstrata.errors import InputError
-from lungstrata.io.paths import digest, split_image_name
+from lungstrata.io.dicom import find_series, read_voxels
+from lungstrata.io.dicom_headers import read_headers
+from lungstrata.io.paths import digest, files_in, is_series_file, split_image_name
+from lungstrata.io.series_file import listed_files
 from lungstrata.volume import Volume
-
-if TYPE_CHECKING:
-    from lungstrata.io.dicom import Series
 
 if sys.platform == "win32":
     locale.setlocale(locale.LC_CTYPE, ".UTF-8")  # ITK gives UTF-8 file names to the C library, which must expect that
@@ -41,45 +40,36 @@ class Scan:
 
 
 def read_scan(path: Path) -> Scan:
-    """Read NIfTI, NRRD, MetaImage, a multi-frame DICOM file, or a folder that holds one DICOM series.
+    """Read NIfTI, NRRD or MetaImage; or one DICOM series, from its folder, its ``.series`` file or a multi-frame file.
 
     PET from DICOM becomes body-weight SUV.
     """
-    if not path.is_dir():
-        image = read_image(path)
-        if split_image_name(path)[1] or not image.HasMetaDataKey("0008|0060"):
-            return Scan(image, {})
-        scan, files = Scan(image, {"modality": image.GetMetaData("0008|0060").strip()}), [path]
-    else:
-        from lungstrata.io.dicom import find_series
-
-        series = find_series(path)
-        scan, files = Scan(_read_series(path, series), series.acquisition, series.frame), series.files
-    return replace(scan, image=_as_suv(path, scan.image, files)) if scan.acquisition.get("modality") == "PT" else scan
-
-
-def _read_series(path: Path, series: "Series") -> sitk.Image:
-    if len(series.files) == 1:
-        return read_image(series.files[0])
-    _require_size(path, (series.columns, series.rows, len(series.files)))
-    reader = sitk.ImageSeriesReader()
-    reader.SetFileNames([str(file) for file in series.files])
-    # Left to itself, ITK takes the first slice's type, which may not hold another slice's rescaled values.
-    reader.SetOutputPixelType(sitk.sitkInt32 if series.whole else sitk.sitkFloat64)
-    reader.SetSpacingWarningRelThreshold(1)
+    if not (path.is_dir() or is_series_file(path) or _is_dicom(path)):
+        return Scan(read_image(path), {})
+    stack = find_series(path)
+    rows, columns = map(int, stack.headers[0].plane[8:])
+    _require_size(path, (columns, rows, len(stack.headers)))
     try:
-        return reader.Execute()
+        image = read_voxels(stack)
     except RuntimeError as error:
         raise InputError(f"{path}: a DICOM slice cannot be read ({_cause(error)}); export the series again") from None
+    if stack.tags["Modality"] == "PT":
+        image = _as_suv(path, image, [header.file for header in stack.headers])
+    return Scan(image, stack.acquisition, stack.tags["FrameOfReferenceUID"] or None)
 
 
-def _as_suv(path: Path, image: sitk.Image, files: list[Path]) -> sitk.Image:
+def _is_dicom(path: Path) -> bool:
+    return path.is_file() and not split_image_name(path)[1] and bool(read_headers(str(path)))
+
+
+def _as_suv(path: Path, image: sitk.Image, files: list[str]) -> sitk.Image:
     import pydicom
 
     from lungstrata.io.suv import suv_factors
 
     try:
-        factors = suv_factors([pydicom.dcmread(file, stop_before_pixels=True) for file in files])
+        headers = {file: pydicom.dcmread(file, stop_before_pixels=True, force=True) for file in set(files)}
+        factors = suv_factors([headers[file] for file in files])
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except ValueError as error:
@@ -178,7 +168,9 @@ def write_image(image: sitk.Image, path: Path) -> None:
 def image_files(path: Path) -> list[Path]:
     """Every file that an image's voxels may come from: a series' slices, or a header and its data files."""
     if path.is_dir():
-        return sorted(file for file in path.rglob("*") if file.is_file())
+        return sorted(map(Path, files_in(path)))
+    if is_series_file(path):
+        return listed_files(path)
     stem, suffix = split_image_name(path)
     if not path.is_file():
         raise InputError(f"{path}: no such file or folder; check the path")
