@@ -6,7 +6,7 @@ With --check it writes nothing, and cross-validates within that training part in
 import sys
 
 import numpy as np
-from scipy import linalg, ndimage, optimize, special
+from scipy import linalg, ndimage, optimize
 from sklearn.metrics import cohen_kappa_score
 
 from common import data_folder
@@ -23,6 +23,8 @@ from lungstrata.volume import Volume
 
 GRADES = {"NT": "normal", "CL1": "mild_laa", "CL2": "moderate_laa", "CL3": "severe_laa", "PL": "severe_laa"}
 MODELLED = ("normal", "ground_glass", "reticular", "honeycomb")
+EXEMPLARS_EACH, PENALTY = 6, 1e-3
+"""Chosen by cross-validation within the training patches."""
 PATCH_PIXEL_MM = 0.65
 """Assumed: the patches do not record it."""
 PATCH_BLUR_MM = 0.6
@@ -83,44 +85,51 @@ def _describe_block(
     return features, truth[tuple(np.rint(scan.to_world(points) / tissue.STEP_MM).astype(int).T)].astype(np.uint8)
 
 
-def fit(features: np.ndarray, labels: np.ndarray) -> Exemplars:
-    """Alternate between k-means and the metric under which the exemplars best tell the patterns apart.
+def fit(sources: list[tuple[np.ndarray, np.ndarray]]) -> Exemplars:
+    """From a few k-means centres for every pattern of every source, learn the exemplars and the metric together.
 
-    The metric starts as that of the features' spread within patterns, and a penalty keeps it near, so that it stays
-    fit for exemplars that users paint.
+    The metric starts as that of the features' spread within patterns. A penalty keeps both near their
+    start, so that they stay typical of their patterns, and fit to compete with exemplars that users paint.
     """
-    known = np.isfinite(features).all(axis=1)
-    features, labels = features[known].astype(float), labels[known]
-    within = np.mean([np.cov(features[labels == label].T) for label in np.unique(labels)], axis=0)
-    start = np.linalg.inv(linalg.sqrtm(within + 0.02 * np.trace(within) / FEATURE_COUNT * np.eye(FEATURE_COUNT)))
-    exemplars = Exemplars(start, np.empty((0, FEATURE_COUNT)), np.empty(0, np.uint8)).retrained(features, labels)
-    change, points = np.eye(FEATURE_COUNT), features @ start
-    for _ in range(3):
-        arguments = points, exemplars.centres @ start, labels[:, None] == exemplars.labels
-        result = optimize.minimize(_loss, change.ravel(), arguments, "L-BFGS-B", jac=True, options={"maxiter": 25})
-        change = result.x.reshape(change.shape)
-        exemplars = Exemplars(start @ change, exemplars.centres, exemplars.labels).retrained(features, labels)
-    return exemplars
+    sources = [(rows[~np.isnan(rows).any(1)].astype(float), own[~np.isnan(rows).any(1)]) for rows, own in sources]
+    features, labels = np.vstack([rows for rows, _ in sources]), np.concatenate([own for _, own in sources])
+    spreads = [np.cov(rows[own == label].T) for rows, own in sources for label in np.unique(own)]
+    sizes = np.trace(spreads, axis1=1, axis2=2)
+    within = np.mean(spreads / sizes[:, None, None], axis=0) * np.median(sizes)
+    whiten = np.linalg.inv(linalg.sqrtm(within + 0.02 * np.trace(within) / FEATURE_COUNT * np.eye(FEATURE_COUNT)))
+    empty = Exemplars(whiten, np.empty((0, FEATURE_COUNT)), np.empty(0, np.uint8))
+    starts = [empty.retrained(*source, each=EXEMPLARS_EACH) for source in sources]
+    owners, origin = np.concatenate([start.labels for start in starts]), features.mean(axis=0)
+    first = np.vstack([np.eye(FEATURE_COUNT), *((start.centres - origin) @ whiten for start in starts)])
+    weights = np.concatenate([np.full(len(own), 1 / len(own) / len(sources)) for _, own in sources])
+    arguments = first, (features - origin) @ whiten, labels[:, None] == owners, weights
+    best = optimize.minimize(_loss, first.ravel(), arguments, "L-BFGS-B", jac=True, options={"maxiter": 60}).x
+    change, centres = np.split(best.reshape(first.shape), [FEATURE_COUNT])
+    return Exemplars(whiten @ change, centres @ np.linalg.inv(whiten) + origin, owners)
 
 
-def _loss(flat: np.ndarray, points: np.ndarray, centres: np.ndarray, own: np.ndarray) -> tuple[float, np.ndarray]:
+def _loss(
+    flat: np.ndarray, first: np.ndarray, points: np.ndarray, own: np.ndarray, weights: np.ndarray
+) -> tuple[float, np.ndarray]:
     """Minus the log of the chance, by exp(−d²/2), that a point picks its own pattern; and the gradient."""
-    change = flat.reshape(FEATURE_COUNT, -1)
-    nearness = points @ change @ (centres @ change).T - np.square(centres @ change).sum(axis=1) / 2
-    of_own = np.where(own, nearness, -np.inf)
-    total, own_total = (special.logsumexp(values, axis=1, keepdims=True) for values in (nearness, of_own))
-    pull = (np.exp(nearness - total) - np.exp(of_own - own_total)) / len(points)
-    cross = points.T @ pull @ centres
-    gradient = (cross + cross.T - (centres.T * pull.sum(axis=0)) @ centres) @ change
-    away = change - np.eye(FEATURE_COUNT)
-    return float((total - own_total).mean() + 0.001 * np.square(away).sum()), (gradient + 0.002 * away).ravel()
+    change, centres = np.split(flat.reshape(first.shape), [FEATURE_COUNT])
+    nearness = (points @ change @ (centres @ change).T - np.square(centres @ change).sum(axis=1) / 2).astype("f4")
+    chances = np.exp((nearness - nearness.max(axis=1, keepdims=True)).clip(-40))
+    total, own_total = chances.sum(axis=1, keepdims=True), (chances * own).sum(axis=1, keepdims=True)
+    pull = (chances * (1 / total - own / own_total)) * weights[:, None]
+    pulled = pull.T @ points
+    offsets = pulled - pull.sum(axis=0)[:, None] * centres
+    gradient = np.vstack([(offsets.T @ centres + centres.T @ pulled) @ change, offsets @ change @ change.T])
+    away = flat - first.ravel()
+    return float(
+        weights @ np.log(total / own_total)[:, 0] + PENALTY * away @ away
+    ), gradient.ravel() + 2 * PENALTY * away
 
 
 def build(hu: np.ndarray, labels: np.ndarray, models: tuple[np.ndarray, np.ndarray]) -> Exemplars:
     """Each patch counts at three blurs, for scans that are sharper or have larger voxels."""
-    blurs_mm = (0.4, PATCH_BLUR_MM, 0.9)
-    features = [describe_patches(hu, blur_mm) for blur_mm in blurs_mm]
-    return fit(np.vstack([*features, models[0]]), np.r_[np.tile(labels, len(blurs_mm)), models[1]])
+    features = [describe_patches(hu, blur_mm) for blur_mm in (0.4, PATCH_BLUR_MM, 0.9)]
+    return fit([(np.vstack(features), np.tile(labels, len(features))), models])
 
 
 def main() -> None:

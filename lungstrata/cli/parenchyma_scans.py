@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from lungstrata.cli.display import list_excluded, show_progress
-from lungstrata.cli.options import Columns, Jobs, Lungs, Out, Seed, parse_columns
+from lungstrata.cli.options import Columns, Jobs, Lungs, Out, Scheduler, Seed, parse_columns
 from lungstrata.parenchyma.patterns import LABELS
 
 _Report = Annotated[bool, typer.Option(help="Write report.html.")]
@@ -23,6 +23,7 @@ def classify(
     report: _Report = True,
     column: Columns = None,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Give every lung voxel one of seven patterns, and measure them in six regions."""
     from lungstrata.parenchyma.classification import classify
@@ -58,6 +59,7 @@ def train(
     column: Columns = None,
     seed: Seed = 0,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Make a pattern classifier from painted examples, and measure its agreement on those held out."""
     from lungstrata.parenchyma.training import train

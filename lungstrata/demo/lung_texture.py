@@ -19,10 +19,12 @@ from lungstrata.progress import Progress, silent
 from lungstrata.volume import Volume, bounding_box
 
 SPACING_MM = 2.5
-"""The largest voxels at which the classifier still finds every pattern."""
+NOISE_HU = 5
+"""With voxels this large, the classifier finds every pattern only if it has no noise to smooth away."""
 
 _FOLLOW_UP_YEARS = 8
 _PATCH_MM = 40
+_FINE_MM = 1.25
 _WORST_FIRST = ("honeycomb", "reticular", "ground_glass"), ("severe_laa", "moderate_laa", "mild_laa")
 
 
@@ -46,8 +48,8 @@ TYPES = {
 }
 
 
-def fill_lungs(
-    phantom: Phantom, shares: Mapping[str, float], *, basal: float = 1, noise_hu: float = 12, seed: int = 0
+def draw_patterns(
+    phantom: Phantom, shares: Mapping[str, float], *, basal: float = 1, noise_hu: float = NOISE_HU, seed: int = 0
 ) -> tuple[Volume, np.ndarray]:
     """A phantom's CT with these patterns in its lungs, and their true label map.
 
@@ -60,8 +62,8 @@ def fill_lungs(
         seed: For the patches and the noise.
     """
     spacing_mm = float(phantom.ct.spacing_mm[0])
-    if spacing_mm not in (1.25, SPACING_MM):
-        raise ValueError(f"the phantom has voxels of {spacing_mm:g} mm; make it with 1.25 or {SPACING_MM}")
+    if spacing_mm not in (_FINE_MM, SPACING_MM):
+        raise ValueError(f"the phantom has voxels of {spacing_mm:g} mm; make it with {_FINE_MM} or {SPACING_MM}")
     if set(shares) - set(PATTERNS[1:]) or min(shares.values(), default=0) < 0 or sum(shares.values()) > 1 + 1e-9:
         raise ValueError(f"{dict(shares)} are not shares of the abnormal patterns that add up to at most 1")
     rng, box = np.random.default_rng(seed), bounding_box(phantom.lungs, 1)
@@ -89,8 +91,10 @@ def fill_lungs(
 
 @functools.cache
 def _tile(pattern: str, spacing_mm: float) -> np.ndarray:
+    """Large voxels are samples of a thin-slice scan, not averages, which would lose small cysts and holes."""
     block = draw_block(pattern, 0.4, np.random.default_rng([1, PATTERNS.index(pattern)]))
-    return scan_block(block, spacing_mm, spacing_mm, max(spacing_mm, 1.8))
+    step = round(spacing_mm / _FINE_MM)
+    return scan_block(block, _FINE_MM, _FINE_MM, _FINE_MM)[::step, ::step, ::step]
 
 
 def write_cohort(
@@ -106,9 +110,9 @@ def _write_case(number: int, name: str, folder: Path, *, seed: int) -> dict[str,
     disease, worse = TYPES[kind], float(np.clip(rng.standard_normal(), -2, 2))
     size = (disease.tlc_percent / 100) ** (1 / 3) * rng.normal(0.93, 0.015)
     build = Build(half_width_mm=135 * size, half_depth_mm=92 * size, height_mm=205 * size)
-    phantom = make_phantom(build, spacing_mm=SPACING_MM, seed=int(rng.integers(2**32)))
+    phantom = make_phantom(build, spacing_mm=SPACING_MM, noise_hu=NOISE_HU, seed=int(rng.integers(2**32)))
     shares = {pattern: share * (1 + 0.07 * worse) for pattern, share in disease.shares.items()}
-    ct, _ = fill_lungs(phantom, shares, basal=rng.uniform(0.8, 1.2), seed=int(rng.integers(2**32)))
+    ct, _ = draw_patterns(phantom, shares, basal=rng.uniform(0.8, 1.2), seed=int(rng.integers(2**32)))
     box = bounding_box(phantom.body, 6)
     write_image(ct.crop(box).to_image(), folder / f"{name}.nrrd")
     write_image(ct.with_array(phantom.lungs).crop(box).to_image(), folder / f"{name}-lungs.nrrd")

@@ -86,10 +86,11 @@ def classify(
             carried = {key: stated[key] for key in ("patient", "date") if key in stated}
             carried |= {"synthetic": "yes"} if scans.synthetic else {}
             rows.append({"id": name, **carried, **_row(case, stated), "classifier": chosen.exemplars.fingerprint})
+            rows[-1] |= {"folder": f"cases/{safe_name(name)}", "ct": str(cases[name].files["ct"].resolve())}
             regions += _long(name, "region", dict(zip(REGIONS, case.regions_ml, strict=True)), carried)
             lobar += _long(name, "lobe", case.lobes_ml, carried)
             for file in CASE_FILES:
-                shutil.copyfile(case.folder / file, results.path(f"cases/{safe_name(name)}/{file}"))
+                shutil.copyfile(case.folder / file, results.path(f"{rows[-1]['folder']}/{file}"))
         write_rows(rows, results.path("cases.csv"))
         write_rows(regions, results.path("regions.csv"))
         if lobar:

@@ -21,17 +21,18 @@ MOST_POINTS = 1500
 """Of one pattern in one scan, so that no scan outweighs the others."""
 
 _MOST_UNUSED = 0.25
-_NAMES = [re.compile(name.replace("_", r"[\W_]*") + "(?![a-z])", re.IGNORECASE) for name in PATTERNS]
+_NAMES = [re.compile(name.replace("_", r"[\W_]*") + "(ing)?(?![a-z])", re.IGNORECASE) for name in PATTERNS]
 
 
 @dataclass(frozen=True, eq=False)
 class Painting:
-    """The description, label value and LPS position of each point, and what a reader should know of the segments."""
+    """Each point's description, label value and LPS position; cautions on the segments; and the CT's digest."""
 
     features: np.ndarray
     labels: np.ndarray
     points_mm: np.ndarray
     cautions: list[str]
+    scan: str
 
 
 def pattern_of(name: str) -> int | None:
@@ -43,10 +44,11 @@ def read_painting(case: Case, *, seed: int, cache: Path) -> Painting:
     """Sample a case's ``mask``, unless that is done for files with this content."""
     if "mask" not in case.files:
         raise InputError("there is no mask; give the painted segments with --mask, or in a table's mask column")
-    key = fingerprint(contents(case, "mask"), seed)
+    files = contents(case, "mask")
+    key = fingerprint(files, seed)
     folder = cached(cache / "painted" / safe_name(case.id), key, lambda folder: _sample(case, seed, folder))
     with np.load(folder / "points.npz") as arrays:
-        return Painting(**arrays, cautions=json.loads((folder / "cautions.json").read_bytes()))
+        return Painting(**arrays, cautions=json.loads((folder / "cautions.json").read_bytes()), scan=files["ct"][1])
 
 
 def _patterns(segments: Segments, path: Path) -> tuple[dict[str, int], list[str]]:

@@ -39,11 +39,11 @@ def report_patterns(
     _say_what_was_checked(report, classifier.painted)
     _list_excluded(report, excluded)
     if (cautioned := table.loc[table["cautions"] != "", ["id", "cautions"]]).size:
-        report.table("cautions", cautioned, "Scans to read with care. The paper accepted none of these protocols.")
+        report.table("cautions", cautioned, "Scans to read with care.")
 
     report.heading("Patterns")
     percents = {f"{name}_percent": label for name, label in LABELS.items()}
-    shown = table[["id", *percents, "classified_ml"]].round(1).rename(columns=percents)
+    shown = table[["id"]].assign(**{label: table[name].map("{:.1f}".format) for name, label in percents.items()})
     report.table("percents", shown, "Percent of the classified lung.", show=len(table) <= _MOST_ROWS)
     totals_ml = volumes_ml.sum(axis=2, keepdims=True)
     shares = (volumes_ml / np.where(totals_ml > 0, totals_ml, 1)).sum(axis=0)

@@ -92,8 +92,7 @@ def train(
 
 def _pooled(paintings: Mapping[str, Painting], scans: Scans) -> Examples:
     """Without a patient column, rows that share a CT are one patient."""
-    cts = {case.id: str(case.files["ct"].resolve()) for case in scans.cases if case.id in paintings}
-    owners = [scans.stated[name].get("patient") or cts[name] for name in paintings]
+    owners = [scans.stated[name].get("patient") or own.scan for name, own in paintings.items()]
     numbers = {owner: number for number, owner in enumerate(dict.fromkeys(owners))}
     labels = np.concatenate([own.labels for own in paintings.values()])
     for label, count in zip(*np.unique(labels, return_counts=True), strict=True):

@@ -17,7 +17,7 @@ class Exemplars:
 
     Attributes:
         metric: (features, features). The distance between two descriptions is ``|(a - b) @ metric|``.
-        centres: (exemplars, features), each the mean of a cluster of examples.
+        centres: (exemplars, features), each a description that is typical of its pattern.
         labels: (exemplars,), each one's pattern by its value in a label map.
     """
 
@@ -42,7 +42,7 @@ class Exemplars:
             labels[start : start + _CHUNK] = self.labels[nearness.argmax(axis=1)] * np.isfinite(nearness[:, 0])
         return labels
 
-    def retrained(self, features: np.ndarray, labels: np.ndarray, *, each: int = 24, seed: int = 0) -> Exemplars:
+    def retrained(self, features: np.ndarray, labels: np.ndarray, *, each: int = 12, seed: int = 0) -> Exemplars:
         """With up to ``each`` k-means centres of these examples for every pattern among them; the others are kept."""
         from sklearn.cluster import KMeans
         from threadpoolctl import threadpool_limits
