@@ -103,6 +103,12 @@ def test_a_result_folder_passes_on_its_classifier_cautions_and_exclusions(saved,
     assert regions.cautions[0].endswith("synthetic_0002: Thick.")
 
 
+def test_a_row_of_totals_is_no_patient(saved):
+    table = wide("{0}_{1}").set_index("id")
+    table.loc["Total"] = table.sum()
+    assert list(read_regions(saved(table.reset_index())).excluded) == ["Total"]
+
+
 def test_one_id_with_several_dates_is_a_patient(saved):
     dates = np.repeat(["31/01/2021", "01/02/2020", "05/06/2022"], 42)
     regions = read_regions(saved(LONG.assign(id="A", date=dates)))

@@ -14,7 +14,7 @@ from lungstrata.cli.parenchyma import app
 from lungstrata.demo.strata import TYPES, clinical_table, regions_table, simulate_volumes
 from lungstrata.errors import InputError
 from lungstrata.parenchyma import assign, stratify
-from lungstrata.parenchyma.model import Model
+from lungstrata.parenchyma.model import Model, cluster_limits
 from lungstrata.parenchyma.regions_table import read_regions
 from lungstrata.parenchyma.strata.description import describe, obstructiveness
 from lungstrata.parenchyma.strata.distance import dissimilarities
@@ -72,6 +72,12 @@ def test_separate_clusters_never_merge():
     assert a == b
     assert len({a, c, d}) == 3
     assert len(set(second_pass(np.array([[0, 0.3], [0.3, 0]]), 0.9)[0])) == 1
+
+
+def test_a_tight_cluster_does_not_reach_as_far_as_its_loose_neighbours():
+    limits = cluster_limits(np.array([0, 0.05, 0, 0.9, 1.1, 1.3]), np.array([1, 1, 2, 2, 2, 2]))
+    assert limits[0] == 0.5
+    assert limits[1] >= 1.3
 
 
 def test_a_description_names_the_patterns_and_where_they_are():

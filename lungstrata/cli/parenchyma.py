@@ -75,7 +75,7 @@ def assign(
     )
     strata, unlike = result.strata, result.strata["stratum"].isna()
     for row, alone in zip(strata.head(10).itertuples(), unlike, strict=False):
-        print(f"{row.id}: {'' if alone else f'stratum {row.stratum}. '}{row.description}")
+        print(f"{row.id}: {row.description if alone else f'stratum {row.stratum} ({row.description})'}")
     print(f"{(~unlike).sum()} assigned; {unlike.sum()} without a stratum.")
     if len(result.changes):
         print(f"The stratum changed in {result.changes['stratum_changed'].sum()} of {len(result.changes)} comparisons.")

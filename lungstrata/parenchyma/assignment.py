@@ -122,8 +122,8 @@ def _dated(regions: Regions) -> tuple[pd.DataFrame, list[str]]:
     unclear = visits["patient"][visits["date"].isna() | visits.duplicated(["patient", "date"])].unique()
     history = visits[~visits["patient"].isin(unclear)].sort_values(["patient", "visit"])
     caution = (
-        f"The scans of {len(unclear)} patients ({', '.join(unclear[:10])}) are not compared, because their order is "
-        "unknown; give each scan a date of its own, or use --earlier."
+        f"Some patients' scans are not compared, because their order is unknown ({len(unclear)}): "
+        f"{', '.join(unclear[:10])}. Give each scan a date of its own, or use --earlier."
     )
     return history, [caution] if len(unclear) else []
 
@@ -147,7 +147,7 @@ def _paired(later: Regions, earlier: Regions) -> tuple[pd.DataFrame, list[str]]:
         )
         patients = names = ids.repeat(2).tolist()
         alone = later.scans.index.symmetric_difference(earlier.scans.index)
-        caution = f"{len(alone)} ids are in only one of the two tables and are not compared: {', '.join(alone[:10])}."
+        caution = f"Ids in only one of the two tables are not compared ({len(alone)}): {', '.join(alone[:10])}."
         cautions = [caution] if len(alone) else []
     dates = pd.concat([later.scans["date"], earlier.scans["date"]]).to_numpy()[rows]
     scans = pd.DataFrame({"patient": patients, "date": dates}, pd.Index(names, name="id"))

@@ -93,7 +93,8 @@ def glyph_image(
     for sector in parts:
         for pattern, _, outer in reversed(sector.bands):
             draw.pieslice(box(outer), sector.start - 90, sector.end - 90, COLOURS[pattern])
-    for ring in RINGS if parts and radius >= _LEAST_RINGED_PX * _OVERSAMPLING else ():
+    ringed = parts and radius >= _LEAST_RINGED_PX * _OVERSAMPLING
+    for ring in RINGS if ringed else ():
         draw.ellipse(box(ring), outline="white", width=max(1, round(radius / 250)))
     for sector in parts:
         draw.line([(centre, centre), place(sector.start, radius)], "white", max(1, round(radius / 110)))

@@ -19,6 +19,7 @@ FORMAT_VERSION = 1
 LEAST_LIMIT = 0.2
 """The distance that 5 points of every region make when they change their pattern."""
 
+_MOST_BORROWED = 0.5  # or a small, varied cohort would lend its spread to its tightest cluster
 _KIND = "parenchyma strata"
 
 
@@ -111,14 +112,14 @@ def cluster_limits(to_exemplar: np.ndarray, clusters: np.ndarray) -> np.ndarray:
     """How far clusters 1, 2, ... reach, from their members' distances to the exemplar.
 
     That is the furthest of: the furthest member; Tukey's fence for far outliers in the cluster; the same in the whole
-    cohort, which stands in for clusters too small to tell; and ``LEAST_LIMIT``.
+    cohort, up to a cap, which stands in for clusters too small to tell; and ``LEAST_LIMIT``.
     """
 
     def fence(distances: np.ndarray) -> float:
         lower, upper = np.percentile(distances[distances > 0], (25, 75)) if distances.any() else (0, 0)
         return upper + max(3 * (upper - lower), 0.5 * upper)
 
-    least = max(fence(to_exemplar), LEAST_LIMIT)
+    least = np.clip(fence(to_exemplar), LEAST_LIMIT, _MOST_BORROWED)
     parts = (to_exemplar[clusters == cluster] for cluster in np.unique(clusters))
     return np.array([max(part.max() * (1 + 1e-9), fence(part), least) for part in parts])
 

@@ -27,6 +27,7 @@ _USUAL_NAMES = {
     "synthetic": ("synthetic",),
 }
 _CELLS = list(product(REGIONS, PATTERNS))
+_SUMMARY_IDS = ("total", "totals", "grandtotal", "sum", "mean", "average", "median", "sd")
 _USUAL_LUNG_ML = (500, 12_000)
 _ZERO_ADVICE = "write 0 where there is none, or pass --absent-zero"
 
@@ -83,6 +84,8 @@ def read_regions(
         present[:] = True
     sparse = not (cells["volume_ml"] == 0).any()
     faults = pd.Series([_fault(*scan, sparse) for scan in zip(volumes_ml, present, strict=True)], notes.index)
+    summaries = notes.index.map(spellings.squeeze).isin(_SUMMARY_IDS)
+    faults[summaries] = "this row sums up the table; if it is a scan, give it another id"
     usable = (faults == "").to_numpy()
     if not usable.any():
         raise InputError(f"{path}: no scan can be used. {faults.index[0]}: {faults.iloc[0]}")
@@ -256,8 +259,8 @@ def _check_units(path: Path, volumes_ml: np.ndarray) -> list[str]:
     for whole, least in ((1, 0.97), (100, 85)):  # a tool may leave vessels out of its percentages
         if ((regions_ml == 0) | ((regions_ml >= least) & (regions_ml <= 1.03 * whole))).all():
             raise InputError(
-                f"{path}: every region adds up to about {whole}, so these are shares, and the regions' sizes are lost; give "
-                "volumes in ml"
+                f"{path}: every region adds up to about {whole}, so these are shares, and the regions' sizes are lost; "
+                "give volumes in ml"
             )
     low, high = _USUAL_LUNG_ML
     unusual = lungs_ml[(lungs_ml < low) | (lungs_ml > high)]

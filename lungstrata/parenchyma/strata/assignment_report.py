@@ -13,7 +13,7 @@ from lungstrata.parenchyma.glyph import glyph_image
 from lungstrata.parenchyma.model import Model
 from lungstrata.parenchyma.patterns import LABELS, PATTERNS
 from lungstrata.parenchyma.strata import figures
-from lungstrata.parenchyma.strata.description import kind
+from lungstrata.parenchyma.strata.description import CHECKED_CLASSES, kind
 from lungstrata.report import Report
 
 if TYPE_CHECKING:
@@ -38,14 +38,19 @@ def write_report(
 
     report.heading("Scans")
     if len(strata) <= _MOST_FIGURES:
-        titles = [f"{row.id[:28]}\n{_named(row.stratum)}" for row in strata.itertuples()]
+        titles = [f"{figures.shortened(row.id, 28)}\n{_named(row.stratum)}" for row in strata.itertuples()]
         figure = figures.glyphs_figure(volumes_ml[: len(strata)], titles)
     else:
-        tiles, groups = figures.glyph_tiles(volumes_ml[: len(strata)]), strata.groupby("stratum", dropna=False)
+        tiles = figures.glyph_tiles(volumes_ml[: len(strata)], strata["id"])
+        groups = strata.groupby("stratum", dropna=False)
         blocks = [(f"{_named(s).capitalize()} (n = {len(rows)})", [tiles[i] for i in rows.index]) for s, rows in groups]
         figure = figures.sheet_figure(blocks)
     report.figure("glyphs", figure, figures.GLYPH_KEY)
-    report.table("strata", strata, "A scan resembles no stratum when its distance exceeds the limit.")
+    report.table(
+        "strata",
+        strata,
+        "The description is of the stratum's mean lung. A scan resembles none when its distance exceeds the limit.",
+    )
     if len(result.changes):
         _add_changes(report, results, result.changes, volumes_ml, history)
 
@@ -58,6 +63,8 @@ def write_report(
         "of regional pattern volumes after Raghunath et al. (PLoS ONE 9(3):e93229, 2014), unless it lay beyond the "
         "reach of that exemplar's cluster."
     )
+    if model.classifier:
+        report.text(CHECKED_CLASSES)
     if len(result.excluded):
         report.heading("Excluded")
         report.table("excluded", result.excluded, "Scans that could not be used.")

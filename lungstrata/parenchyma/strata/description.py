@@ -8,6 +8,11 @@ from lungstrata.parenchyma.strata.distance import pattern_shares
 NOTABLE = 0.1
 """The fibrosis or weighted low attenuation from which a stratum is called fibrotic or obstructive."""
 
+CHECKED_CLASSES = (
+    "In the built-in classifier, normal lung and the three LAA grades were checked against expert labels; ground "
+    "glass, reticular and honeycomb were not. For a retrained one, see the report of `parenchyma classify`."
+)
+
 _FIBROSIS = np.isin(PATTERNS, ("ground_glass", "reticular", "honeycomb"))
 _LOW_ATTENUATION = np.array([{"mild_laa": 1, "moderate_laa": 2, "severe_laa": 3}.get(p, 0) / 3 for p in PATTERNS])
 _NAMED_SHARE = 0.03

@@ -16,6 +16,9 @@ from lungstrata.parenchyma.patterns import COLOURS, LABELS, PATTERNS
 from lungstrata.parenchyma.strata.passes import Passes
 from lungstrata.report.style import new_figure
 
+Tile = tuple[str, Image.Image]
+"""A scan's id and its glyph."""
+
 GLYPH_KEY = (
     "Regions run clockwise from 12 o'clock: left upper, middle and lower, then right lower, middle and upper. A "
     "region's angle and a pattern's area follow their volumes, each ring encloses a further 20%, and the radius "
@@ -23,6 +26,7 @@ GLYPH_KEY = (
 )
 
 _SHEET_INCHES, _SHEET_PX = 9.5, 1900
+_LEAST_NAMED_PX = 140
 _MOST_MATRIX_PX = 1400
 _FIRST_PASS, _SECOND_PASS = "#00C853", "#FF1744"
 
@@ -57,27 +61,33 @@ def glyphs_figure(volumes_ml: np.ndarray, titles: Sequence[str], columns: int = 
     return _with_key(figure)
 
 
-def glyph_tiles(volumes_ml: np.ndarray) -> list[Image.Image]:
+def glyph_tiles(volumes_ml: np.ndarray, ids: Sequence[str]) -> list[Tile]:
     """A cohort's glyphs on one scale, of the size that its sheets need. The largest 1% are drawn no larger."""
-    columns = max(8, math.ceil(1.15 * math.sqrt(len(volumes_ml))))
+    side_px = _SHEET_PX // max(10, math.ceil(1.15 * math.sqrt(len(volumes_ml))))
     full_ml = float(np.percentile(volumes_ml.sum(axis=(1, 2)), 99, method="higher"))
-    return [glyph.glyph_image(lung_ml, _SHEET_PX // columns, full_ml=full_ml) for lung_ml in volumes_ml]
+    pictures = (glyph.glyph_image(lung_ml, side_px, full_ml=full_ml) for lung_ml in volumes_ml)
+    return list(zip(ids, pictures, strict=True))
 
 
-def sheet_figure(blocks: Sequence[tuple[str, Sequence[Image.Image]]]) -> Figure:
-    """Glyphs in rows, each block under its title."""
-    side = blocks[0][1][0].width
-    columns, tops, bottom = _SHEET_PX // side, [], 0
+def sheet_figure(blocks: Sequence[tuple[str, Sequence[Tile]]]) -> Figure:
+    """Glyphs in rows, each block under its title. Where they are few, their ids stand beneath them."""
+    side = blocks[0][1][0][1].width
+    named = side >= _LEAST_NAMED_PX
+    columns, height, tops, bottom = _SHEET_PX // side, side + 30 * named, [], 0
     for title, tiles in blocks:
         tops.append(bottom + (50 if title else 0))
-        bottom = tops[-1] + side * math.ceil(len(tiles) / columns)
+        bottom = tops[-1] + height * math.ceil(len(tiles) / columns)
     sheet = Image.new("RGB", (_SHEET_PX, bottom), "white")
     figure = new_figure(_SHEET_INCHES, _SHEET_INCHES * bottom / _SHEET_PX + 0.6)
     axes = figure.subplots()
     for top, (title, tiles) in zip(tops, blocks, strict=True):
         axes.text(0, top - 8, title, size=8, parse_math=False)
-        for place, tile in enumerate(tiles):
-            sheet.paste(tile, (side * (place % columns), top + side * (place // columns)))
+        for place, (name, picture) in enumerate(tiles):
+            x, y = side * (place % columns), top + height * (place // columns)
+            sheet.paste(picture, (x, y))
+            if named:
+                label = shortened(name, side // 11)
+                axes.text(x + side / 2, y + side, label, ha="center", va="top", size=6, parse_math=False)
     axes.imshow(sheet, interpolation="none")
     axes.set_axis_off()
     return _with_key(figure)
@@ -93,7 +103,7 @@ def matrix_figure(distances: np.ndarray, passes: Passes) -> Figure:
     image = axes.imshow(
         distances[np.ix_(shown, shown)], cmap="gray", vmin=0, extent=(0, count, count, 0), interpolation="nearest"
     )
-    for labels, colour, width in ((passes.strata, _SECOND_PASS, 2.2), (passes.clusters, _FIRST_PASS, 0.8)):
+    for labels, colour, width in ((passes.strata, _SECOND_PASS, 3.2), (passes.clusters, _FIRST_PASS, 1.2)):
         sizes = np.bincount(labels)[1:]
         for start, size in zip(sizes.cumsum() - sizes, sizes, strict=True):
             axes.add_patch(Rectangle((start, start), size, size, fill=False, ec=colour, lw=width, clip_on=False))
@@ -105,6 +115,11 @@ def matrix_figure(distances: np.ndarray, passes: Passes) -> Figure:
     handles = [Line2D([], [], color=colour) for colour in (_FIRST_PASS, _SECOND_PASS)]
     figure.legend(handles, ["First-pass clusters", "Strata"], loc="outside lower center", ncols=2, frameon=False)
     return figure
+
+
+def shortened(name: str, most: int) -> str:
+    """Ids of one cohort mostly differ at their ends."""
+    return name if len(name) <= most else f"…{name[1 - most :]}"
 
 
 def _with_key(figure: Figure) -> Figure:

@@ -8,7 +8,7 @@ import pandas as pd
 from lungstrata.parenchyma.model import LEAST_LIMIT
 from lungstrata.parenchyma.strata import clinical_report, figures
 from lungstrata.parenchyma.strata.clinical_table import Clinical
-from lungstrata.parenchyma.strata.description import NOTABLE, kind
+from lungstrata.parenchyma.strata.description import CHECKED_CLASSES, NOTABLE, kind
 from lungstrata.parenchyma.strata.distance import dissimilarities
 from lungstrata.parenchyma.strata.settings import Settings
 from lungstrata.parenchyma.strata.study import Study
@@ -88,6 +88,8 @@ def add_strata(report: Report, study: Study, clinical: Clinical | None, settings
 
     report.heading("Methods")
     report.text(_methods(study, settings))
+    if study.model.classifier:
+        report.text(CHECKED_CLASSES)
     if len(study.excluded):
         report.heading("Excluded")
     report.table("excluded", study.excluded, "Scans that could not be used.", show=len(study.excluded) > 0)
@@ -105,7 +107,7 @@ def _add_glyphs(report: Report, study: Study) -> None:
         study.summary[["stratum", "n", "clusters", "lung_ml", "description"]],
         "Strata from the most fibrotic to the most obstructive. Their whole make-up is in stratum_summary.csv.",
     )
-    tiles = figures.glyph_tiles(study.regions.volumes_ml[study.fitted])
+    tiles = figures.glyph_tiles(study.regions.volumes_ml[study.fitted], study.regions.scans.index[study.fitted])
     report.figure("cohort_glyphs", figures.sheet_figure([("", tiles)]), "Every patient, in the order of their ids.")
     order = np.lexsort((study.strata["distance"].to_numpy()[study.fitted], study.passes.clusters))
     blocks = [
@@ -121,8 +123,7 @@ def _add_glyphs(report: Report, study: Study) -> None:
 
 def _methods(study: Study, settings: Settings) -> str:
     source = (
-        f"LungStrata's classifier ({study.model.classifier}), which is not the paper's CALIPER; the report of "
-        "`parenchyma classify` says which of its classes were checked against expert labels"
+        f"LungStrata's classifier {study.model.classifier}, which is not the paper's CALIPER"
         if study.model.classifier
         else "the table given, which does not name its classifier"
     )

@@ -111,7 +111,9 @@ def analyse(
         )
     if len(twins := np.argwhere(np.triu(among_first == 0, 1))):
         listed = "; ".join(" and ".join(visits.index[first][pair]) for pair in twins[:5])
-        cautions.append(f"{len(twins)} pairs of patients have the very same make-up, as copies of a scan do: {listed}.")
+        cautions.append(
+            f"Pairs of patients with the very same make-up, as copies of a scan have ({len(twins)}): {listed}."
+        )
     return Study(regions, strata, distances, passes, model, _summary(model, passes), stability, values, tuple(cautions))
 
 
@@ -144,7 +146,7 @@ def _unmatched(clinical: Clinical, visits: pd.DataFrame) -> Iterator[str]:
     if len(lacking := visits.index[first & ~ids.isin(known) & ~patients.isin(known)]):
         yield f"{len(lacking)} of {first.sum()} patients have no row in the clinical table: {_some(lacking)}."
     if len(spare := rows[~known.isin(ids) & ~known.isin(patients)].sort_values()):
-        yield f"{len(spare)} rows of the clinical table have no usable scan: {_some(spare)}."
+        yield f"Rows of the clinical table without a usable scan ({len(spare)}): {_some(spare)}."
 
 
 def _some(names: pd.Index) -> str:
