@@ -179,6 +179,19 @@ def test_values_within_sequences_are_not_taken_for_the_files_own(syntax, tmp_pat
     assert_as_pydicom_reads(*write([encoded(image, syntax)], tmp_path))
 
 
+def test_a_private_sequence_of_unknown_type_is_stepped_over(tmp_path):
+    """An archive that rewrites a file as explicit leaves what such a sequence holds implicit."""
+    files = write([encoded(part, uid.ExplicitVRLittleEndian) for part in slices(STORED, slopes=SLOPES)], tmp_path)
+    private = bytes.fromhex(
+        "09000110 554e0000 ffffffff  feff00e0 ffffffff  10002000 02000000 4e4f  feff0de0 00000000  feffdde0 00000000"
+    )
+    for file in files:
+        file.write_bytes(file.read_bytes().replace(b"\x10\0\x10\0PN", private + b"\x10\0\x10\0PN", 1))
+    assert pydicom.dcmread(files[0])[0x00091001][0].PatientID == "NO"
+    assert_as_pydicom_reads(files[0])
+    assert_known(tmp_path)
+
+
 def test_real_headers_are_read_as_pydicom_reads_them(data):
     files = {file.parent: file for file in sorted(data.rglob("*.dcm"))}.values()
     assert len(files) > 40

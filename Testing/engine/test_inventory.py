@@ -224,6 +224,17 @@ def test_visits_without_dates_are_not_called_pre_and_post(tmp_path):
     assert not rows(tmp_path / "out/pre_post.csv")
 
 
+def test_studies_of_one_day_are_one_visit(tmp_path):
+    studies = [
+        series(number, StudyInstanceUID=f"1.{number}", StudyDate=day, **tags)
+        for number, (day, tags) in enumerate([("20200102", {}), ("20200102", PET), ("20200102", {}), ("20191231", {})])
+    ]
+    found = inventory_of(tmp_path, *studies, dates=True)
+    visits = [(row["id"], row["date"], row["day"], bool(row["pet"])) for row in rows(tmp_path / "out/cohort.csv")]
+    assert visits == [("007", "2019-12-31", "0", False), ("007_t2", "2020-01-02", "2", True)]
+    assert "another study of the same date" in found.series[1]["note"]
+
+
 def test_a_damaged_file_costs_one_series(tmp_path):
     cut = write(series(1, PatientID="cut"), tmp_path / "tree/a")[-1]
     cut.write_bytes(cut.read_bytes()[:-1])

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from lungstrata.cli.display import list_excluded, show_progress
-from lungstrata.cli.options import Jobs, Out
+from lungstrata.cli.options import Jobs, Out, Scheduler
 
 
 def inventory(
@@ -24,12 +24,14 @@ def inventory(
     any_region: Annotated[
         bool, typer.Option("--any-region", help="Also take scans that are labelled as another part of the body.")
     ] = False,
+    dates: Annotated[bool, typer.Option("--dates", help="Write each visit's date into cohort.csv.")] = False,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Find the chest scans and contours in a DICOM tree, and write a cohort table of them."""
     from lungstrata.inventory import Settings, take_inventory
 
-    settings = Settings(id=id_from, prefer=prefer, any_region=any_region)
+    settings = Settings(id=id_from, prefer=prefer, any_region=any_region, dates=dates)
     with show_progress() as progress:
         found = take_inventory(folder, out, settings, jobs=jobs, progress=progress)
     chosen = [row for row in found.series if row["chosen_as"]]

@@ -61,6 +61,8 @@ def _choose_scans(examination: Examination, settings: Settings) -> None:
         ct = examination.chosen["ct"] = _best(cts, "ct", [*first, with_pet, *_CT_PREFERENCES])
         if length_mm(ct.stack) < _LUNG_HEIGHT_MM:
             ct.notes.append("too short for whole lungs")
+        if len({entry.stack.tags["StudyInstanceUID"] for entry in cts}) > 1:
+            ct.notes.append("another study of the same date has a CT too; check the choice")
         for pet in pets:
             pet.reason = f"its frame of reference is not that of the CT, {ct.name}"
         pets = [pet for pet in pets if pet.frame == ct.frame]

@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -53,22 +54,11 @@ class Entry:
 
 @dataclass(eq=False)
 class Examination:
-    """One DICOM study. ``chosen`` has its entries by the cohort's columns."""
+    """A patient's studies of one day, or one study without a date. ``chosen`` has entries by the cohort's columns."""
 
+    day: date | None
     entries: list[Entry]
     chosen: dict[str, Entry] = field(default_factory=dict)
-
-    @property
-    def moment(self) -> tuple[date | None, str]:
-        """The day, and the time as six digits."""
-        scans_first = sorted(self.entries, key=lambda entry: (entry.modality in CONTOURS, not entry.usable))
-        for day, time in ("StudyDate", "StudyTime"), ("AcquisitionDate", "SeriesTime"), ("SeriesDate", "SeriesTime"):
-            for tags in (entry.stack.tags for entry in scans_first):
-                try:
-                    return date.fromisoformat(tags[day].replace(".", "")), tags[time].replace(":", "")[:6].ljust(6, "0")
-                except ValueError:
-                    continue
-        return None, ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +81,7 @@ class Patient:
     @property
     def ordered(self) -> bool:
         """Whether the dates tell which visit came first."""
-        moments = [visit.moment for visit in self.visits]
-        return len(moments) < 2 or (all(day for day, _ in moments) and len(set(moments)) == len(moments))
+        return len(self.visits) < 2 or all(visit.day for visit in self.visits)
 
 
 def gather(headers: Iterable[Header], folder: Path, settings: Settings, progress: Progress) -> list[Patient]:
@@ -120,10 +109,25 @@ def _patient(name: str, headers: list[Header], settings: Settings) -> Patient:
     for series in group_series(headers):
         for stack in stacks_of(series):
             studies[stack.tags["StudyInstanceUID"]].append(_screened(stack, settings))
-    examinations = [Examination(sorted(studies[uid], key=_order)) for uid in sorted(studies)]
-    examinations.sort(key=lambda each: (each.moment[0] or date.max, each.moment[1]))
+    # Archives split one sitting into studies by order or by modality, and those are no time points.
+    sittings: dict[tuple[date, str], Examination] = {}
+    for uid, entries in studies.items():
+        day = _day(entries)
+        sittings.setdefault((day, "") if day else (date.max, uid), Examination(day, [])).entries.extend(entries)
+    examinations = [sittings[key] for key in sorted(sittings)]
+    for examination in examinations:
+        examination.entries.sort(key=_order)
     scans = [entry.stack for entries in studies.values() for entry in entries if entry.stack.is_volume]
     return Patient(name, examinations, _mix_up(name, scans, settings))
+
+
+def _day(study: list[Entry]) -> date | None:
+    scans_first = sorted(study, key=lambda entry: (entry.modality in CONTOURS, not entry.usable, _order(entry)))
+    for keyword in "StudyDate", "AcquisitionDate", "SeriesDate":
+        for entry in scans_first:
+            with suppress(ValueError):
+                return date.fromisoformat(entry.stack.tags[keyword].replace(".", ""))
+    return None
 
 
 def _order(entry: Entry) -> tuple:

@@ -15,11 +15,13 @@ class Settings:
         id: ``patient-id`` for DICOM's PatientID, or ``folder`` for the name of the tree's top folder that holds a file.
         prefer: Text in the description or kernel of the series to take before all others.
         any_region: Also take scans that are labelled as another part of the body.
+        dates: Write each visit's date, which can identify a patient, into the cohort.
     """
 
     id: str = "patient-id"
     prefer: str | None = None
     any_region: bool = False
+    dates: bool = False
 
     def __post_init__(self) -> None:
         if self.id not in ID_SOURCES:

@@ -55,7 +55,8 @@ def take_inventory(
             choose(patient, settings)
         _note_losses(patients, damaged)
         _require_unique_ids(patients)
-        return _write(results, patients, [(os.path.relpath(h.file, folder), str(h.fault)) for h in damaged])
+        unreadable = [(os.path.relpath(header.file, folder), str(header.fault)) for header in damaged]
+        return _write(results, patients, unreadable, settings)
 
 
 def _note_losses(patients: list[Patient], damaged: list[Header]) -> None:
@@ -74,7 +75,9 @@ def _require_unique_ids(patients: list[Patient]) -> None:
         seen.add(name.casefold())
 
 
-def _write(results: Results, patients: list[Patient], unreadable: list[tuple[str, str]]) -> Inventory:
+def _write(
+    results: Results, patients: list[Patient], unreadable: list[tuple[str, str]], settings: Settings
+) -> Inventory:
     def rows(of: Callable[[Patient], Iterator[Row]]) -> list[Row]:
         return [row for patient in patients for row in of(patient)]
 
@@ -83,9 +86,8 @@ def _write(results: Results, patients: list[Patient], unreadable: list[tuple[str
             text = series_text(entry.stack.files, series_key(entry.stack.tags), results.folder.resolve() / "series")
             results.path(tables.series_name(patient, entry)).write_text(text, "utf-8")
     repeats = ["patient", "visit", "day"] if any(len(patient.visits) > 1 for patient in patients) else []
-    cohort = _write_table(
-        rows(tables.cohort_rows), ["id", *repeats, *ROLES], {"id", "ct", "mask"}, results.path("cohort.csv")
-    )
+    columns = ["id", *repeats, *["date"] * settings.dates, *ROLES]
+    cohort = _write_table(rows(tables.cohort_rows), columns, {"id", "ct", "mask"}, results.path("cohort.csv"))
     columns = ["id", *(f"{role}_{time}" for time in TIMES for role in ROLES)]
     _write_table(rows(tables.pre_post_rows), columns, {"id", "ct_pre", "mask_pre"}, results.path("pre_post.csv"))
     if pairs := rows(tables.timepoint_rows):

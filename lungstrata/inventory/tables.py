@@ -1,4 +1,4 @@
-"""The inventory's tables. They hold no path into the tree, no date, no UID, and no name in their free text."""
+"""The inventory's tables. They hold no path into the tree, no UID, and no name in their free text."""
 
 import hashlib
 import re
@@ -31,7 +31,7 @@ def visit_ids(patient: Patient) -> dict[Examination, str]:
 
 
 def _day(patient: Patient, examination: Examination) -> int | None:
-    first, own = (patient.visits or patient.examinations)[0].moment[0], examination.moment[0]
+    first, own = (patient.visits or patient.examinations)[0].day, examination.day
     return (own - first).days if own and first else None
 
 
@@ -42,7 +42,7 @@ def _files(patient: Patient, visit: Examination, suffix: str = "") -> Row:
 def cohort_rows(patient: Patient) -> Iterator[Row]:
     for number, (visit, name) in enumerate(visit_ids(patient).items(), 1):
         place = {"visit": number, "day": _day(patient, visit)} if patient.ordered else {}
-        yield {"id": name, "patient": patient.id, **place, **_files(patient, visit)}
+        yield {"id": name, "patient": patient.id, **place, "date": visit.day, **_files(patient, visit)}
 
 
 def pre_post_rows(patient: Patient) -> Iterator[Row]:
@@ -78,7 +78,7 @@ def excluded_rows(patient: Patient) -> Iterator[Row]:
     if not any(entry.modality in ("CT", "PT") for entry in patient.entries):
         yield {"id": patient.id, "reason": "there is no CT or PET"}
     if not patient.ordered:
-        yield {"id": patient.id, "reason": "its visits are in cohort.csv only, as their dates are missing or the same"}
+        yield {"id": patient.id, "reason": "its visits are in cohort.csv only, as dates are missing to order them"}
 
 
 def series_rows(patient: Patient) -> Iterator[Row]:

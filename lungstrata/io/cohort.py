@@ -32,6 +32,7 @@ ROLES = (
 PATIENT_COLUMNS = ("patient", "patient_id", "patientid", "subject", "subject_id", "subjectid", "mrn")
 
 _PET_COLUMNS = ("pet", "pet_mask")
+_SCAN_COLUMNS = ("ct", "ct_pre", "pet_pre", "ct_post", "pet_post")
 _SEXES = {"m": "M", "male": "M", "man": "M", "f": "F", "female": "F", "woman": "F"}
 
 
@@ -142,10 +143,11 @@ def read_patients(path: Path, table: pd.DataFrame) -> pd.Series | None:
             return cells.groupby(cells.str.casefold()).transform("min")
         if not unnamed.all():
             raise InputError(f"{path}, row {unnamed.idxmax()}: {cells.name} is empty; give every row one")
-    scans = [
-        resolve(path, cell) if cell else name for name, cell in zip(table["id"], table.get("ct", ()), strict=False)
-    ]
-    return table["id"].groupby(list(map(str, scans))).transform("min") if len(set(scans)) < len(scans) else None
+    scans = table["id"]
+    for cells in (columns[name] for name in reversed(_SCAN_COLUMNS) if name in columns):
+        scans = scans.where(is_missing(cells), cells.map(lambda cell: str(resolve(path, cell))))
+    shared = scans.duplicated().any() and any(name in columns for name in _SCAN_COLUMNS)
+    return table["id"].groupby(scans.to_numpy()).transform("min") if shared else None
 
 
 def parse_role(cells: pd.Series, source: Source) -> pd.Series:

@@ -26,7 +26,7 @@ _COUNTS = ("SamplesPerPixel", "Rows", "Columns", "BitsAllocated")
 _DIRECTORY = "1.2.840.10008.1.3.10"
 _IMAGES = {f"1.2.840.10008.5.1.4.1.1.{kind}" for kind in ("2", "2.1", "2.2", "4", "128", "128.1", "130")}
 _SLICE_NAME = re.compile(r"(\d|\.dcm|\.ima)$", re.IGNORECASE)
-_CUT = "the file ends early"
+_CUT = "the file ends early, or lacks its pixels"
 
 
 class Header(NamedTuple):

@@ -11,7 +11,7 @@ from typing import BinaryIO, NamedTuple
 TAGS = {
     0x00020002: "MediaStorageSOPClassUID", 0x00020010: "TransferSyntaxUID", 0x00080005: "SpecificCharacterSet",
     0x00080008: "ImageType", 0x00080016: "SOPClassUID", 0x00080018: "SOPInstanceUID", 0x00080020: "StudyDate",
-    0x00080021: "SeriesDate", 0x00080022: "AcquisitionDate", 0x00080030: "StudyTime", 0x00080031: "SeriesTime",
+    0x00080021: "SeriesDate", 0x00080022: "AcquisitionDate", 0x00080031: "SeriesTime",
     0x00080060: "Modality", 0x00080070: "Manufacturer", 0x00081030: "StudyDescription",
     0x0008103E: "SeriesDescription", 0x00081090: "ManufacturerModelName", 0x00100010: "PatientName",
     0x00100020: "PatientID", 0x00100030: "PatientBirthDate", 0x00100040: "PatientSex",
@@ -27,10 +27,11 @@ TAGS = {
 }  # fmt: skip
 
 _PIXELS, _ITEM, _SEQUENCE_END, _UNDEFINED = 0x7FE00010, 0xFFFEE000, 0xFFFEE0DD, 0xFFFFFFFF
-_LONG = {b"OB", b"OD", b"OF", b"OL", b"OV", b"OW", b"SQ", b"SV", b"UC", b"UN", b"UR", b"UT", b"UV"}
+_LONG = {int.from_bytes(vr, "little") for vr in b"OB OD OF OL OV OW SQ SV UC UN UR UT UV".split()}
+_UNKNOWN = int.from_bytes(b"UN", "little")
 _RARE = (b"1.2.840.10008.1.2.2", b"1.2.840.10008.1.2.1.99")  # big endian, and deflated
 _BLOCK = 16_384
-_explicit, _implicit, _length = (struct.Struct(layout).unpack_from for layout in ("<HH2sH", "<HHI", "<I"))
+_implicit, _length = struct.Struct("<HHI").unpack_from, struct.Struct("<I").unpack_from
 
 
 class Elements(NamedTuple):
@@ -49,12 +50,12 @@ def read_elements(path: str) -> Elements | None:
         if not data:
             return Elements({}, cut=True)
         marked = data[128:132] == b"DICM"
-        if not marked and data[:4] not in (b"\2\0\0\0", b"\2\0\1\0", *(b"\x08\0%c\0" % n for n in (0, 5, 8, 18, 22))):
+        if not marked and (data[:2] not in (b"\2\0", b"\x08\0") or data[3:4] != b"\0"):  # an early tag of group 2 or 8
             return None
         found = _step_through(file, data, 132 if marked else 0)
     if found.values.get("TransferSyntaxUID", b"").rstrip(b"\0 ") in _RARE:
-        return _by_pydicom(path)
-    return found if marked or "SOPClassUID" in found.values else None
+        return _by_pydicom(path, found.values)
+    return found if marked or {"SOPClassUID", "Modality"} & found.values.keys() else None
 
 
 def _step_through(file: BinaryIO, data: bytes, at: int) -> Elements:
@@ -70,16 +71,18 @@ def _step_through(file: BinaryIO, data: bytes, at: int) -> Elements:
             file.seek(start)
             data, at = file.read(_BLOCK).ljust(12, b"\0"), 0
             last = len(data) - 12
-        group, element, kind, length = _explicit(data, at)
+        group, element, length = _implicit(data, at)
         if in_meta and group != 2:
             if values.get("TransferSyntaxUID", b"").rstrip(b"\0 ") in _RARE:
                 return Elements(values)
+            kind = data[at + 4 : at + 6]
             in_meta, implicit_from = False, _UNDEFINED if kind.isalpha() and kind.isupper() else 0
-        if depth >= implicit_from or group == 0xFFFE:
-            length, kind = _length(data, at + 4)[0], b""
-        elif kind in _LONG:
-            length = _length(data, at + 8)[0]
-            at += 4
+        vr = 0
+        if depth < implicit_from and group != 0xFFFE:  # what was read as the length is the VR, and perhaps a length
+            vr, length = length & 0xFFFF, length >> 16
+            if vr in _LONG:
+                length = _length(data, at + 8)[0]
+                at += 4
         at += 8
         tag = group << 16 | element
         if depth:
@@ -106,7 +109,7 @@ def _step_through(file: BinaryIO, data: bytes, at: int) -> Elements:
             at += length
         elif tag != _ITEM:
             depth += 1
-            if kind == b"UN":  # what it holds is implicit, whatever the file is
+            if vr == _UNKNOWN:  # what it holds is implicit, whatever the file is
                 implicit_from = depth
 
 
@@ -121,7 +124,7 @@ def _fragments_end(file: BinaryIO, at: int) -> bool:
         at += 8 + length
 
 
-def _by_pydicom(path: str) -> Elements:
+def _by_pydicom(path: str, values: dict[str, bytes]) -> Elements:
     import zlib
 
     import pydicom
@@ -130,7 +133,6 @@ def _by_pydicom(path: str) -> Elements:
         dataset = pydicom.dcmread(path, force=True)
     except (zlib.error, EOFError, ValueError, struct.error):
         return Elements({}, cut=True)
-    values = {"TransferSyntaxUID": dataset.file_meta.TransferSyntaxUID.encode()}
     for tag in TAGS.keys() & dataset.keys():
         raw = dataset.get_item(tag)
         value = raw.value
