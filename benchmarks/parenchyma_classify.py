@@ -46,6 +46,16 @@ def percents(ct: Path) -> np.ndarray:
     return values
 
 
+def opacities_found(folder: Path) -> float:
+    """Of the classified lung that is above −650 HU throughout three voxels each way, the share in those patterns."""
+    with tempfile.TemporaryDirectory() as out:
+        classify(folder / "ct.nii.gz", out, report=False)
+        patterns = read_volume(Path(out, "cases/ct/patterns.nii.gz")).array
+    dense = (read_volume(folder / "ct.nii.gz").array > -650) & (patterns > 0)
+    found = patterns[ndimage.binary_opening(dense, np.ones((3, 3, 3)))]
+    return float(np.isin(found, [PATTERNS.index(name) + 1 for name in ("ground_glass", "reticular")]).mean())
+
+
 def main() -> None:
     chests = data_folder() / "chest_ct"
     thin = chests / "LIDC-IDRI-0002/ct.nii.gz"
@@ -69,6 +79,7 @@ def main() -> None:
     print(f"Percent of {', '.join(PATTERNS)}:")
     for name in ("LIDC-IDRI-0001", "RICORD-1A-001012"):
         percents(chests / name / "ct.nii.gz")
+    print(f"COVID opacities that are ground glass or reticular: {opacities_found(chests / 'RICORD-1A-001012'):.0%}")
     soft, sharp = (percents(chests / f"Lung_Dx-A0001/ct_kernel{kernel}.nii.gz") for kernel in "BL")
     print(f"Two real kernels differ by at most {np.abs(soft - sharp).max():.1f} points")
     original, ct = percents(thin), read_volume(thin)

@@ -1,13 +1,12 @@
 """The parts of the pattern classifier, against plain numpy and drawn truth; and the whole, against real labels."""
 
+import importlib
 from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import ndimage
 from scipy.spatial.distance import cdist
 
-from helpers import array
 from lungstrata.parenchyma.classification import classify
 from lungstrata.parenchyma.classifier import harmonise, texture
 from lungstrata.parenchyma.classifier.exemplars import Exemplars
@@ -132,13 +131,15 @@ def test_cautions_name_what_the_paper_excludes(change, word):
     assert [word in caution for caution in cautions(row | change)] == ([True] if word else [])
 
 
-def test_held_out_patches_agree_with_their_labels(data, monkeypatch):
+@pytest.fixture
+def benchmark_code(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
-    from parenchyma_build import quadratic_kappa, read_patches
-    from parenchyma_classify import classify_as_scan
+    return importlib.import_module("parenchyma_classify")
 
-    hu, labels, held_out = read_patches()
-    assert quadratic_kappa(labels[held_out], classify_as_scan(hu[held_out])) >= 0.90
+
+def test_held_out_patches_agree_with_their_labels(data, benchmark_code):
+    hu, labels, held_out = benchmark_code.read_patches()
+    assert benchmark_code.quadratic_kappa(labels[held_out], benchmark_code.classify_as_scan(hu[held_out])) >= 0.90
 
 
 @pytest.fixture
@@ -159,9 +160,5 @@ def test_two_kernels_of_one_scan_agree(classified):
     assert "High noise" not in soft["cautions"]
 
 
-def test_covid_opacities_are_ground_glass_or_reticular(classified, data, tmp_path):
-    classified("RICORD-1A-001012/ct.nii.gz")
-    patterns, hu = array(tmp_path / "cases/ct/patterns.nii.gz"), array(data / "chest_ct/RICORD-1A-001012/ct.nii.gz")
-    opaque = ndimage.binary_opening((hu > -650) & (patterns > 0), np.ones((3, 3, 3)))
-    assert opaque.sum() > 10_000
-    assert np.isin(patterns[opaque], (2, 3)).mean() > 0.85
+def test_covid_opacities_are_ground_glass_or_reticular(data, benchmark_code):
+    assert benchmark_code.opacities_found(data / "chest_ct/RICORD-1A-001012") > 0.85

@@ -55,8 +55,7 @@ def result(chest, tmp_path_factory):
 def test_planted_patterns_are_found(chest, result):
     found = array(result / "cases/chest/patterns.nii.gz")
     assert not found[chest.sides == 0].any()
-    for name in ("normal", "ground_glass", "reticular", "honeycomb", "moderate_laa", "severe_laa"):
-        value = PATTERNS.index(name) + 1
+    for value, name in enumerate(PATTERNS, 1):
         assert np.mean(found[chest.truth == value] == value) > 0.5, name
 
 

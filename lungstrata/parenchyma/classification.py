@@ -83,7 +83,7 @@ def classify(
         rows, regions, lobar = [], [], []
         for name, case in done.items():
             stated = scans.stated[name]
-            carried = {key: stated[key] for key in ("patient", "date") if key in stated}
+            carried: dict[str, Any] = {key: stated[key] for key in ("patient", "date") if key in stated}
             carried |= {"synthetic": "yes"} if scans.synthetic else {}
             rows.append({"id": name, **carried, **_row(case, stated), "classifier": chosen.exemplars.fingerprint})
             rows[-1] |= {"folder": f"cases/{safe_name(name)}", "ct": str(cases[name].files["ct"].resolve())}

@@ -21,8 +21,8 @@ def draw_preview(ct: Volume, patterns: Volume, regions_ml: np.ndarray) -> Image.
     """See ``LEGEND``. The CT and the patterns share a grid."""
     lung = patterns.array > 0
     slices, rows = (np.count_nonzero(lung, axis=axes).cumsum() for axes in ((1, 2), (0, 2)))
-    axial = np.s_[int(np.searchsorted(slices, 0.4 * slices[-1])), :]
-    coronal = np.s_[::-1, int(np.searchsorted(rows, 0.6 * rows[-1]))]
+    axial: tuple = np.s_[int(np.searchsorted(slices, 0.4 * slices[-1])), :]
+    coronal: tuple = np.s_[::-1, int(np.searchsorted(rows, 0.6 * rows[-1]))]
     sheet = Image.new("RGB", (3 * _TILE[0] + _TILE[1], _TILE[1]))
     for place, (plane, axes, strength) in enumerate(((axial, [2, 1], 0), (axial, [2, 1], 0.6), (coronal, [2, 0], 0.6))):
         grey = np.interp(ct.array[plane], (-1100, 200), (0, 255))[..., None]

@@ -125,6 +125,6 @@ def _vote(labels: np.ndarray, points: np.ndarray, z_reach: int, classes: int) ->
         votes[0], best = 0, np.int64(labels[z, y, x])
         for label in range(1, classes + 1):
             if votes[label] > votes[best]:
-                best = label
+                best = np.int64(label)
         out[z, y, x] = best
     return out

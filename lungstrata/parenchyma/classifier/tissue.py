@@ -14,8 +14,8 @@ SIZE = 64
 _SIDE_MM = SIZE * STEP_MM
 _AIR_HU, _TISSUE_HU = -1000, 40
 _FWHM = 2.355
-_HOLES = {"mild_laa": (0.07, 1.3), "moderate_laa": (0.38, 1.8), "severe_laa": (0.9, 3.0)}
-"""The share of the lung that emphysema has destroyed, and the grain of its holes in mm."""
+_HOLES = {"mild_laa": (0.12, 1.0), "moderate_laa": (0.35, 1.2), "severe_laa": (0.9, 3.0)}
+"""The share of the lung that emphysema has made holes of, and their grain in mm."""
 
 
 def draw_block(pattern: str, severity: float, rng: np.random.Generator) -> np.ndarray:
