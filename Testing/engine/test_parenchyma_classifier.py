@@ -122,6 +122,7 @@ def test_segment_names_are_read_in_either_spelling_with_any_suffix():
         ({"slice_thickness_mm": None, "slice_spacing_mm": 5}, "Thick"),
         ({"slice_spacing_mm": 10}, "apart"),
         ({"noise_hu": 60}, "noise"),
+        ({"noise_hu": np.nan}, "not smoothed"),
         ({"contrast": "yes"}, "Contrast"),
     ],
 )

@@ -1,10 +1,11 @@
 """How a scan falls outside what Raghunath et al. accepted: thin slices, a soft kernel, no contrast, a full breath."""
 
+import math
 import re
 from collections.abc import Mapping
 from typing import Any
 
-ENHANCED_HU = 100
+_ENHANCED_HU = 100
 """Unenhanced blood is at about 40 HU."""
 
 _THICKEST_MM = 2.5
@@ -21,7 +22,7 @@ def contrast(stated: object, vessel_hu: float) -> str:
     """``yes`` or ``no`` if the table or the header says so; else ``likely`` or ``not seen``, by the vessels' HU."""
     if stated is not None:
         return "yes" if stated else "no"
-    return "likely" if vessel_hu > ENHANCED_HU else "not seen"
+    return "likely" if vessel_hu > _ENHANCED_HU else "not seen"
 
 
 def cautions(row: Mapping[str, Any]) -> list[str]:
@@ -33,7 +34,9 @@ def cautions(row: Mapping[str, Any]) -> list[str]:
         found.append(f"The slices are {row['slice_spacing_mm']:g} mm apart, so the volumes rest on a sample.")
     if row["pixel_spacing_mm"] > _COARSEST_PIXEL_MM:
         found.append(f"Coarse pixels ({row['pixel_spacing_mm']:g} mm) hide mild LAA and fine reticulation.")
-    if _SHARP_KERNEL.search(row["kernel"] or ""):
+    if math.isnan(row["noise_hu"]):
+        found.append("The scan shows no soft tissue to read its noise in, so it was not smoothed.")
+    elif _SHARP_KERNEL.search(row["kernel"] or ""):
         found.append(f"Sharp kernel ({row['kernel']}): it was smoothed, but may still raise LAA.")
     elif row["noise_hu"] > _NOISIEST_HU:
         found.append(
