@@ -1,4 +1,5 @@
 import functools
+import shutil
 
 import pytest
 from hypothesis import settings
@@ -45,3 +46,11 @@ def small_cohort(tmp_path_factory):
 def small_study(small_cohort, tmp_path_factory):
     out = tmp_path_factory.mktemp("study")
     return habitus.fit(small_cohort, out, habitus.Settings(clusters=3), jobs=2), out
+
+
+@pytest.fixture
+def half_done(small_study, tmp_path):
+    """A folder whose cache holds the small study's work on five of the nine cases."""
+    left_out = shutil.ignore_patterns("synthetic-00[1357]", "matrix.npz")
+    shutil.copytree(small_study[1] / ".lungstrata/cache", tmp_path / ".lungstrata/cache", ignore=left_out)
+    return tmp_path

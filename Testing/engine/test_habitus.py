@@ -14,6 +14,7 @@ from lungstrata import habitus
 from lungstrata.demo.habitus import BUILDS, HAZARD_RATIOS
 from lungstrata.demo.phantom import Build, make_phantom
 from lungstrata.errors import InputError
+from lungstrata.habitus import case_report, distance
 
 THREE = habitus.Settings(clusters=3)
 
@@ -105,6 +106,30 @@ def test_a_rerun_computes_only_the_case_whose_mask_changed(table, small_study, r
     np.testing.assert_array_equal(
         again.distances, habitus.fit(tmp_path / "cohort.csv", tmp_path / "new", settings).distances
     )
+
+
+def test_added_scans_keep_the_reference_and_cost_only_their_own_rows(table, small_study, rerun, tmp_path, monkeypatch):
+    study, _ = small_study
+    barrels = table[table["planted_build"] == "barrel"]
+    names = [f"added-{number}" for number in range(5)]
+    for number, name in enumerate(names):
+        scan = sitk.ReadImage(barrels["ct"].iloc[number % 3])
+        sitk.WriteImage(scan + (number + 1), tmp_path / f"{name}.nrrd")
+    before = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("step.json")}
+    tiles, tile = [], distance._tile
+    monkeypatch.setattr(distance, "_tile", lambda *given: tiles.append(given[:2]) or tile(*given))
+    monkeypatch.setattr(case_report, "MOST_PICTURES", 6)
+    again = rerun(pd.concat([table, pd.DataFrame({"id": names, "ct": [f"{name}.nrrd" for name in names]})]))
+    assert all(path.stat().st_mtime_ns == time for path, time in before.items())
+    assert [(len(rows), len(columns or rows)) for rows, columns in tiles] == [(5, 5), (5, 9)]
+    report = (tmp_path / "out/report.html").read_text("utf-8")
+    assert f"only with --reference {study.reference}" in report
+    assert report.count('class="case"') == 6 and len(list(tmp_path.glob("out/cases/*/preview.jpg"))) == 14
+    assert f">{again.measures['reference_lung_dice'].idxmin()}: phenotype" in report
+    scans = [
+        next(tmp_path.glob(f"out/.lungstrata/cache/registered/{name}/*/scan.npy")) for name in again.measures.index
+    ]
+    np.testing.assert_array_equal(again.distances, distance.pairwise_mad_of_files(scans)[0])
 
 
 def test_a_correction_applies_only_to_the_ct_it_was_made_on(table, small_study, rerun, tmp_path):

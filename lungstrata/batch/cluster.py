@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 import io
 import logging
+import os
+import pickle
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
@@ -118,10 +120,10 @@ def _pack(call: Call) -> tuple[list[str], bytes]:
     paths: set[Path] = set()
 
     class Pickler(cloudpickle.Pickler):
-        def reducer_override(self, value: object) -> Any:
-            if isinstance(value, Path):
-                paths.add(value)
-            return super().reducer_override(value)
+        def persistent_id(self, value: object) -> None:
+            """Pickle shows every value here, however deep in the call it lies."""
+            if isinstance(value, Path) or (isinstance(value, str) and os.path.isabs(value)):  # noqa: PTH117 (faster)
+                paths.add(Path(value))
 
     packed = io.BytesIO()
     Pickler(packed).dump(call)
@@ -161,8 +163,6 @@ def _opener() -> Callable[..., Any]:
 
 def run_packed(worker: str, paths: list[str], packed: bytes) -> Any:
     """On a worker. A file that only the worker misses must stop the run: it is no reason to exclude a case."""
-    import pickle
-
     for path in paths:
         if not _visible(Path(path)):
             raise InputError(

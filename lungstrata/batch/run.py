@@ -22,6 +22,7 @@ CASE_MEMORY_GB = 2.0
 
 _CALL_MEMORY_GB = 0.5
 _LOOK_AGAIN_S = 2
+_ITK_OUT_OF_MEMORY = ("bad_alloc", "Failed to allocate memory")
 
 
 @dataclass(frozen=True)
@@ -121,13 +122,11 @@ def _as_completed(calls: Iterable[Call], workers: Workers) -> Generator[tuple[in
 def _attempt(work: Callable[[Item], Result], item: Item) -> Result | Failure:
     try:
         return work(item)
-    except InputError as error:
-        return Failure(str(error))
     except (OSError, ImportError):
         raise  # the machine's fault, not the case's: excluding the case would change the study
-    except MemoryError:
-        raise  # it gets another try
     except Exception as error:
-        if "bad_alloc" in str(error) or "Failed to allocate memory" in str(error):  # ITK's words for it
+        if isinstance(error, MemoryError) or any(words in str(error) for words in _ITK_OUT_OF_MEMORY):
             raise MemoryError from None
+        if isinstance(error, InputError):
+            return Failure(str(error))
         return Failure(f"unexpected {type(error).__name__}: {error}; please report this")

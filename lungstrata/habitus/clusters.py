@@ -6,13 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy.cluster import hierarchy
-from scipy.spatial.distance import squareform
 
 from lungstrata.errors import InputError
 from lungstrata.habitus.settings import MAX_CLUSTERS
+from lungstrata.progress import Progress, silent
 
 LEAST_SCANS = 4
 SUBSAMPLE = 0.8
+
+_RESAMPLING = "Resampling"
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,13 +43,13 @@ class Clustering:
 
 def cluster(distances: np.ndarray, clusters: int | None = None) -> Clustering:
     """Complete linkage, cut into ``clusters`` groups or at the elbow of the residual dissimilarity."""
-    if distances.ndim != 2 or not np.array_equal(distances, distances.T, equal_nan=True) or distances.diagonal().any():
+    if not _is_symmetric(distances) or distances.diagonal().any():
         raise InputError("distances must be a square, symmetric matrix with zeros on its diagonal")
     if len(distances) < max(LEAST_SCANS, clusters or 0):
         raise InputError(f"{len(distances)} scans are too few; give at least {max(LEAST_SCANS, clusters or 0)}")
     if not np.isfinite(distances).all():
         raise InputError("the distance matrix has missing values; leave out the scans that do not overlap the rest")
-    tree = _link(distances)
+    tree = _link(distances, np.arange(len(distances)))
     # Past half the cohort most clusters are pairs or single scans, whose spread is zero by definition.
     longest = max(min(MAX_CLUSTERS, len(distances) // 2), 3)
     counts = range(1, max(longest, clusters or 0) + 1)
@@ -62,8 +64,25 @@ def cluster(distances: np.ndarray, clusters: int | None = None) -> Clustering:
     return Clustering(np.argsort(order)[groups] + 1, tree, residual, elbow)
 
 
-def _link(distances: np.ndarray) -> np.ndarray:
-    return hierarchy.linkage(squareform(distances, checks=False), "complete")
+def _is_symmetric(matrix: np.ndarray) -> bool:
+    if matrix.ndim != 2 or len(matrix) != matrix.shape[1]:
+        return False
+    bands = (slice(start, start + 256) for start in range(0, len(matrix), 256))  # NumPy copies what it compares
+    return all(np.array_equal(matrix[band], matrix[:, band].T, equal_nan=True) for band in bands)
+
+
+def _pairs(distances: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """The distances among these rows in SciPy's condensed form, made without a square copy."""
+    pairs, at = np.empty(len(members) * (len(members) - 1) // 2), 0
+    for place, member in enumerate(members, 1):
+        later = members[place:]
+        pairs[at : at + len(later)] = distances[member].take(later)
+        at += len(later)
+    return pairs
+
+
+def _link(distances: np.ndarray, members: np.ndarray) -> np.ndarray:
+    return hierarchy.linkage(_pairs(distances, members), "complete")
 
 
 def _cut(tree: np.ndarray, count: int) -> np.ndarray:
@@ -83,7 +102,7 @@ def residual_dissimilarity(distances: np.ndarray, labels: np.ndarray) -> float:
 def _spread(distances: np.ndarray, members: np.ndarray) -> tuple[float, float]:
     if members.sum() < 2:
         return 0.0, 0.0
-    within = squareform(distances[np.ix_(members, members)], checks=False)
+    within = _pairs(distances, np.flatnonzero(members))
     return within.mean(), within.std()
 
 
@@ -93,20 +112,24 @@ def find_elbow(residual: np.ndarray) -> int:
     return int((chord - residual)[1:-1].argmax()) + 2
 
 
-def stability(distances: np.ndarray, labels: np.ndarray, *, resamples: int, seed: int) -> pd.DataFrame:
+def stability(
+    distances: np.ndarray, labels: np.ndarray, *, resamples: int, seed: int, progress: Progress = silent
+) -> pd.DataFrame:
     """How well each phenotype comes back when a subsample is clustered into as many groups.
 
     The measure is Hennig's: the Jaccard index of the phenotype and the new group most like it.
     """
     count, rng = labels.max(), np.random.default_rng(seed)
     jaccard = np.full((resamples, count), np.nan)
+    progress(_RESAMPLING, 0, resamples)
     for draw in range(resamples):
         drawn = np.sort(rng.choice(len(labels), max(int(SUBSAMPLE * len(labels)), count), replace=False))
-        groups = _cut(_link(distances[np.ix_(drawn, drawn)]), count)
+        groups = _cut(_link(distances, drawn), count)
         both = np.zeros((count, count))
         np.add.at(both, (labels[drawn] - 1, groups), 1)
         best = (both / (both.sum(axis=1, keepdims=True) + both.sum(axis=0) - both)).max(axis=1)
         jaccard[draw] = np.where(both.any(axis=1), best, np.nan)
+        progress(_RESAMPLING, draw + 1, resamples)
     draws, sizes = pd.DataFrame(jaccard), np.bincount(labels)[1:]
     verdict = np.select(
         [sizes < 3, draws.mean() >= 0.75, draws.mean() > 0.5], ["too small", "stable", "doubtful"], "unstable"

@@ -21,7 +21,7 @@ from lungstrata.progress import Progress, silent
 from lungstrata.report.style import group_colour
 
 _UMAP = "UMAP (the first run compiles for a minute)"
-_STAGE, _STEPS = "Phenotypes, statistics and report", 4
+_STAGE, _STEPS = "Statistics, model and report", 3
 
 
 def fit(
@@ -71,11 +71,14 @@ def _analyse(
     pipeline.progress(_UMAP, 0, 1)
     points = clusters.embed(distances, seed=seed).astype(float)
     pipeline.progress(_UMAP, 1, 1)
-    pipeline.progress(_STAGE, 0, _STEPS)
+    pipeline.progress("Clustering", 0, 1)
     clustering = clusters.cluster(distances, settings.clusters)
+    pipeline.progress("Clustering", 1, 1)
     phenotypes = pd.DataFrame({"id": pipeline.kept, "phenotype": clustering.labels})
-    stability = clusters.stability(distances, clustering.labels, resamples=settings.resamples, seed=seed)
-    pipeline.progress(_STAGE, 1, _STEPS)
+    stability = clusters.stability(
+        distances, clustering.labels, resamples=settings.resamples, seed=seed, progress=pipeline.progress
+    )
+    pipeline.progress(_STAGE, 0, _STEPS)
     measures = pipeline.measures()
     people, groups = characterise.subjects(pipeline.cohort, measures, clustering.labels)
     return Study(
@@ -98,15 +101,15 @@ def _analyse(
 
 
 def _write(study: Study, pipeline: Pipeline, space: Space, settings: Settings) -> None:
-    pipeline.progress(_STAGE, 2, _STEPS)
+    pipeline.progress(_STAGE, 1, _STEPS)
     steps, labels = [pipeline.registered[name] for name in pipeline.kept], study.clustering.labels
     scans = [step.scan for step in steps]
     means = [mean_image([scans[index] for index in np.flatnonzero(labels == label)]) for label in np.unique(labels)]
     write_model(pipeline.results.path("model/model.json").parent, space, scans, labels, study.exemplars, means)
-    pipeline.progress(_STAGE, 3, _STEPS)
+    pipeline.progress(_STAGE, 2, _STEPS)
     carinas = pd.DataFrame([np.load(step.folder / "carina.npy") for step in steps]).dropna()
     carina_mm = carinas.median().to_numpy() if len(carinas) else space.reference.centre_mm
     write_fit_report(
         study, pipeline, means_figure(means, np.bincount(labels)[1:].tolist(), space.grid, carina_mm), settings
     )
-    pipeline.progress(_STAGE, 4, _STEPS)
+    pipeline.progress(_STAGE, 3, _STEPS)

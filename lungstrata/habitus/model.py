@@ -47,8 +47,9 @@ def choose_exemplars(distances: np.ndarray, labels: np.ndarray) -> Exemplars:
     for label in np.unique(labels):
         members = np.flatnonzero(labels == label)
         within, nearest = distances[np.ix_(members, members)], np.full(len(members), np.inf)
+        bands = np.array_split(within, 1 + len(members) // 64)  # each fits the processor's cache
         for _ in range(min(MOST_EXEMPLARS, len(members))):
-            cost = np.minimum(within, nearest).sum(axis=1)
+            cost = np.concatenate([np.minimum(band, nearest).sum(axis=1) for band in bands])
             best = np.where(np.isin(members, chosen), np.inf, cost).argmin()
             chosen.append(members[best])
             nearest = np.minimum(nearest, within[best])
