@@ -152,8 +152,9 @@ def test_a_last_slice_cut_at_any_length_is_refused(syntax, multi_frame, tmp_path
             read_scan(tmp_path)
 
 
-def test_an_empty_file_among_the_slices_is_refused(tmp_path):
-    write(slices(STORED), tmp_path)[-1].write_bytes(b"")
+@pytest.mark.parametrize("length", [0, 100])
+def test_an_empty_file_among_the_slices_is_refused(length, tmp_path):
+    write(slices(STORED), tmp_path)[-1].write_bytes(bytes(length))
     with pytest.raises(InputError, match="the file is empty"):
         read_scan(tmp_path)
 

@@ -103,7 +103,8 @@ def test_every_series_is_listed_with_its_reason(export):
 def test_the_studies_read_the_tables_as_they_stand(export):
     cohort = read_cohort(export / "cohort.csv")
     assert {case.id: number_of(case.files["ct"]) for case in cohort.cases} == {"007": 2, "007_t2": 20, "=1+1/../x": 40}
-    assert cohort.clinical.loc["007_t2"].to_dict() == {"patient": "007", "visit": 2, "day": 30}
+    assert cohort.clinical.loc["007_t2"].to_dict() == {"patient": "007"}
+    assert {row["id"]: row["day"] for row in rows(export / "series.csv") if row["chosen_as"] == "ct"}["007_t2"] == "30"
     first = cohort.cases[0].files
     assert array(read_one_segment(first["mask"], read_scan(first["ct"]), None)[1]).sum() == 2 * 4 * 3
     assert [number_of(each.image) for each in read_requests(export / "cohort.csv", {}, "ctc-pet")[0]] == [7]
@@ -224,14 +225,22 @@ def test_visits_without_dates_are_not_called_pre_and_post(tmp_path):
     assert not rows(tmp_path / "out/pre_post.csv")
 
 
+def test_a_follow_up_does_not_take_the_place_of_a_baseline_that_lacks_a_slice(tmp_path):
+    baseline = series(1, StudyDate="20200101")
+    found = inventory_of(tmp_path, baseline[:5] + baseline[6:], series(2, StudyInstanceUID="1.7", StudyDate="20200201"))
+    assert len(found.cohort) == 1
+    assert "the examination of day -31 has no usable CT" in found.excluded[0][1]
+    assert not rows(tmp_path / "out/pre_post.csv")
+
+
 def test_studies_of_one_day_are_one_visit(tmp_path):
     studies = [
         series(number, StudyInstanceUID=f"1.{number}", StudyDate=day, **tags)
         for number, (day, tags) in enumerate([("20200102", {}), ("20200102", PET), ("20200102", {}), ("20191231", {})])
     ]
     found = inventory_of(tmp_path, *studies, dates=True)
-    visits = [(row["id"], row["date"], row["day"], bool(row["pet"])) for row in rows(tmp_path / "out/cohort.csv")]
-    assert visits == [("007", "2019-12-31", "0", False), ("007_t2", "2020-01-02", "2", True)]
+    visits = [(row["id"], row["date"], bool(row["pet"])) for row in rows(tmp_path / "out/cohort.csv")]
+    assert visits == [("007", "2019-12-31", False), ("007_t2", "2020-01-02", True)]
     assert "another study of the same date" in found.series[1]["note"]
 
 

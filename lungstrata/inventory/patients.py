@@ -79,9 +79,16 @@ class Patient:
         return [examination for examination in self.examinations if examination.chosen]
 
     @property
-    def ordered(self) -> bool:
-        """Whether the dates tell which visit came first."""
-        return len(self.visits) < 2 or all(visit.day for visit in self.visits)
+    def doubt(self) -> str | None:
+        """Why its first two visits cannot be called pre and post."""
+        visits = self.visits
+        if len(visits) > 1 and not all(visit.day for visit in visits):
+            return "dates are missing to order its visits"
+        earlier = self.examinations[: self.examinations.index(visits[:2][-1])] if visits else []
+        lost = (entry for examination in earlier if not examination.chosen for entry in examination.entries)
+        if any(entry.modality in ("CT", "PT") and entry.reason == entry.stack.fault for entry in lost):
+            return "an earlier scan is unusable, and a later one would take its place"
+        return None
 
 
 def gather(headers: Iterable[Header], folder: Path, settings: Settings, progress: Progress) -> list[Patient]:

@@ -85,7 +85,7 @@ def _write(
         for entry in filter(tables.has_file, patient.entries):
             text = series_text(entry.stack.files, series_key(entry.stack.tags), results.folder.resolve() / "series")
             results.path(tables.series_name(patient, entry)).write_text(text, "utf-8")
-    repeats = ["patient", "visit", "day"] if any(len(patient.visits) > 1 for patient in patients) else []
+    repeats = ["patient"] if any(len(patient.visits) > 1 for patient in patients) else []
     columns = ["id", *repeats, *["date"] * settings.dates, *ROLES]
     cohort = _write_table(rows(tables.cohort_rows), columns, {"id", "ct", "mask"}, results.path("cohort.csv"))
     columns = ["id", *(f"{role}_{time}" for time in TIMES for role in ROLES)]

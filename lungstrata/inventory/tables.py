@@ -40,27 +40,26 @@ def _files(patient: Patient, visit: Examination, suffix: str = "") -> Row:
 
 
 def cohort_rows(patient: Patient) -> Iterator[Row]:
-    for number, (visit, name) in enumerate(visit_ids(patient).items(), 1):
-        place = {"visit": number, "day": _day(patient, visit)} if patient.ordered else {}
-        yield {"id": name, "patient": patient.id, **place, "date": visit.day, **_files(patient, visit)}
+    for visit, name in visit_ids(patient).items():
+        yield {"id": name, "patient": patient.id, "date": visit.day, **_files(patient, visit)}
 
 
 def pre_post_rows(patient: Patient) -> Iterator[Row]:
     """One row with the first two visits side by side, as ``ctc`` reads them."""
-    if patient.visits and patient.ordered:
+    if patient.visits and not patient.doubt:
         files = (_files(patient, visit, f"_{time}") for visit, time in zip(patient.visits, TIMES, strict=False))
         yield {"id": patient.id, **{column: name for own in files for column, name in own.items()}}
 
 
 def timepoint_rows(patient: Patient) -> Iterator[Row]:
     """A row for each of the first two visits, as ``features`` reads them for its deltas."""
-    if len(patient.visits) > 1 and patient.ordered:
+    if len(patient.visits) > 1 and not patient.doubt:
         for visit, time in zip(patient.visits, TIMES, strict=False):
             yield {"id": patient.id, "timepoint": time, **_files(patient, visit)}
 
 
 def excluded_rows(patient: Patient) -> Iterator[Row]:
-    """A patient without a row; an examination whose scans gave none; and visits that cannot be ordered."""
+    """A patient without a row; an examination whose scans gave none; and visits that cannot be called pre and post."""
     if patient.fault:
         yield {"id": patient.id, "reason": patient.fault}
         return
@@ -77,8 +76,8 @@ def excluded_rows(patient: Patient) -> Iterator[Row]:
             yield {"id": patient.id, "reason": f"{which} has no usable {what}: {' | '.join(reasons)}"}
     if not any(entry.modality in ("CT", "PT") for entry in patient.entries):
         yield {"id": patient.id, "reason": "there is no CT or PET"}
-    if not patient.ordered:
-        yield {"id": patient.id, "reason": "its visits are in cohort.csv only, as dates are missing to order them"}
+    if patient.doubt:
+        yield {"id": patient.id, "reason": f"it is in cohort.csv only, as {patient.doubt}"}
 
 
 def series_rows(patient: Patient) -> Iterator[Row]:

@@ -72,7 +72,7 @@ def read_headers(file: str) -> list[Header]:
         return [Header(file, {}, error.strerror or "it cannot be read")]
     if elements is None:
         return [Header(file, {}, "not a readable DICOM file")] if file.lower().endswith(".dcm") else []
-    if not elements.values and not Path(file).stat().st_size:
+    if not elements.values and Path(file).stat().st_size < 132:
         return [Header(file, {}, "the file is empty")] if _SLICE_NAME.search(file) else []
     tags = _shared(tuple(map(elements.values.get, _SHARED)))
     if tags["MediaStorageSOPClassUID"] == _DIRECTORY:

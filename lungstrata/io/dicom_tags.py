@@ -47,7 +47,7 @@ def read_elements(path: str) -> Elements | None:
     """None if the file is not DICOM. The preamble may be wanting, as in some planning systems' files."""
     with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs a tenth of the whole)
         data = file.read(_BLOCK)
-        if not data:
+        if len(data) < 132 and not any(data[:128]):  # empty, or cut within the preamble
             return Elements({}, cut=True)
         marked = data[128:132] == b"DICM"
         if not marked and (data[:2] not in (b"\2\0", b"\x08\0") or data[3:4] != b"\0"):  # an early tag of group 2 or 8
