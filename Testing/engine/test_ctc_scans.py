@@ -38,7 +38,10 @@ def test_real_dicom_goes_from_files_to_blocks(data, tmp_path):
     }
     built = ctc.blocks(edited(tmp_path / "x", "cohort.csv", pd.DataFrame(rows)), tmp_path / "out", jobs=1)
     blocks = {name: pd.read_csv(path, index_col="id") for name, path in built.paths.items()}
-    shapes = {name: table.drop(columns="extraction", errors="ignore").shape for name, table in blocks.items()}
+    shapes = {
+        name: table.drop(columns=["extraction", "contour_origin"], errors="ignore").shape
+        for name, table in blocks.items()
+    }
     assert shapes == {
         "ct_pre": (3, 1562),
         "pet_pre": (3, 1548),
@@ -81,7 +84,7 @@ def test_a_model_fitted_on_scans_scores_scans_as_it_scores_their_tables(cohort, 
     assert done.returncode == 0, done.stderr
     assert "gone.nrrd" in pd.read_csv(tmp_path / "fit/excluded.csv")["reason"].item()
     clinical = pd.read_csv(tmp_path / "fit/blocks/clinical.csv")
-    assert list(clinical) == ["id", "age", "sex", "smoking", "pack_years", "synthetic"]
+    assert list(clinical) == ["id", "synthetic", "age", "sex", "smoking", "pack_years"]
     assert json.loads((tmp_path / "fit/metrics.json").read_text())["synthetic"]
 
     blocks = {file.stem: file for file in (tmp_path / "fit/blocks").iterdir()}
@@ -111,3 +114,36 @@ def test_a_mask_with_several_segments_needs_the_tumour_named(cohort, tmp_path):
     with pytest.raises(InputError, match="several segments"):
         ctc.blocks(path, tmp_path / "out")
     assert ctc.blocks(path, tmp_path / "out", ctc.Imaging(segment="2")).lesions["voxels"].item() == 125
+
+
+def test_lesions_of_one_scan_are_one_patient_and_other_outcomes_may_be_named(cohort, tmp_path):
+    table = pd.read_csv(cohort, dtype=str)
+    twice = pd.concat([table, table.assign(id=table["id"] + "b")]).assign(event="1")
+    arguments = "--outcome", "ctc_pre", "--exclude", "event", "--without", "pet_pre", *BRIEF, "-o", tmp_path
+    assert command("ctc", "fit", edited(cohort, "twice.csv", twice), *arguments).returncode == 0
+    assert json.loads((tmp_path / "metrics.json").read_bytes())["patients"] == 20
+    assert {"event", "ctc_post"} <= set(pd.read_csv(tmp_path / "columns_left_out.csv")["column"])
+
+
+def test_pairs_that_cannot_show_a_change_and_misnamed_scans_are_not_passed_over(cohort, tmp_path):
+    table = pd.read_csv(cohort, dtype=str).head(3).assign(pet_mask_pre="")
+    table.loc[0, ["ct_post", "mask_post"]] = table.loc[0, ["ct_pre", "mask_pre"]].to_numpy()
+    table.loc[1, "pet_mask_pre"] = table.loc[1, "mask_pre"]
+    table.loc[2, "pet_pre"] = table.loc[2, "ct_pre"]
+    built = ctc.blocks(edited(cohort, "pairs.csv", table), tmp_path / "out", jobs=1)
+    assert "ct_post: the scan and contour are the same" in built.failed[table["id"][0]]
+    assert "pet_delta: only one of the two" in built.failed[table["id"][1]]
+    assert list(pd.read_csv(built.paths["ct_delta"])["id"]) == list(table["id"][1:])
+    with pytest.raises(InputError, match="the column 'post_pet' names files"):
+        ctc.blocks(edited(cohort, "named.csv", table.rename(columns={"pet_post": "post_pet"})), tmp_path / "named")
+
+
+def test_a_prediction_notes_a_contour_that_was_made_unlike_the_models(cohort, tmp_path):
+    others = [f"--without={name}" for name in ("ct_pre", "ct_delta", "pet_pre", "pet_post", "pet_delta", "clinical")]
+    assert command("ctc", "fit", cohort, "--outcome", "ctc_post", *others, *BRIEF, "-o", tmp_path / "m").returncode == 0
+    new = edited(cohort, "carried.csv", pd.read_csv(cohort, dtype=str).head(2).assign(carried_post=["no", "yes"]))
+    notes = ctc.predict_scans(tmp_path / "m", new, tmp_path / "p", jobs=1).predictions["note"]
+    assert list(notes) == [
+        "",
+        "the contour of ct_post is carried from before, but the model's were mostly made on the CT",
+    ]

@@ -53,7 +53,8 @@ def blocks(
         raise InputError("both a model and parameter files were given; give one or the other")
     if model:
         saved = Model.read(model)
-        imaging = replace(imaging, recipes=from_scans.recipes_of(saved, list(saved.blocks)))
+        ours = [name for name, block in saved.blocks.items() if block.extraction]
+        imaging = replace(imaging, recipes=from_scans.recipes_of(saved, ours))
     with show_progress() as progress:
         built = from_scans.blocks(
             cohort, out, imaging, columns=parse_columns(column), report=report, jobs=jobs, progress=progress

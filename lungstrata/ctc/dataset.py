@@ -1,7 +1,8 @@
 """Blocks and outcomes joined by id, without anything that would give the outcome away."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -61,10 +62,12 @@ def read_dataset(
     outcome: str,
     settings: Settings,
     failed: Mapping[str, str] | None = None,
+    withheld: Sequence[str] = (),
 ) -> Dataset:
     """Join the tables. Only ids with an outcome and every block are used, so that all models meet the same patients.
 
     ``failed`` gives the reasons of ids that are known to be missing, such as those whose scans could not be read.
+    ``withheld`` names the outcomes that were kept out of the clinical block when it was built.
     """
     names = _ordered(blocks)
     *tables, outcome_table = read_tables([*(blocks[name] for name in names), outcomes], settings.columns)
@@ -75,13 +78,13 @@ def read_dataset(
             f"{', '.join(late)}; give only pre-treatment blocks, or --timing post if it is from after"
         )
     for column in settings.exclude:
-        if not any(column_key(column) in map(column_key, table.values) for table in tables):
+        if column_key(column) not in map(column_key, chain(withheld, *(table.values for table in tables))):
             raise InputError(f"--exclude {column}: no block has such a column; check its name")
 
     patients = patients_of([*tables, outcome_table])
     known = pd.DataFrame({"value": outcome_table.values[defined.column], "positive": positive})
     known, frames = by_lesion(known, patients), {}
-    left_out = []
+    left_out = [("clinical", column, _bar(column, defined, settings)) for column in withheld]
     for name, table in zip(names, tables, strict=True):
         barred = {column: reason for column in table.values if (reason := _bar(column, defined, settings))}
         left_out += [(name, *entry) for entry in barred.items()]

@@ -7,7 +7,7 @@ from pathlib import Path
 from lungstrata.ctc.dataset import Dataset, read_dataset
 from lungstrata.ctc.evaluation import cross_validate, permutation_test
 from lungstrata.ctc.paper import run_protocol
-from lungstrata.ctc.reporting import write_report
+from lungstrata.ctc.reporting import cautions, write_report
 from lungstrata.ctc.search import Search
 from lungstrata.ctc.settings import Settings
 from lungstrata.ctc.study import Study
@@ -75,7 +75,7 @@ def fit_into(
     study = Study(data, settings, search.contenders, nested, test, paper)
     progress("Report", 0, 1)
     study.model.write(results.path("model.json"))
-    write_json(study.metrics, results.path("metrics.json"))
+    write_json(study.metrics | {"cautions": list(cautions(study))}, results.path("metrics.json"))
     write_report(study, results, add_to_report)
     progress("Report", 1, 1)
     return study

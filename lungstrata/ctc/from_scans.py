@@ -81,7 +81,9 @@ def fit_scans(
             jobs=jobs,
             progress=progress,
         )
-        data = read_dataset({**built.paths, **more}, outcomes, outcome, settings, built.failed)
+        for name, why in built.empty.items():
+            raise InputError(f"{why}; correct that, or add --without {name}")
+        data = read_dataset({**built.paths, **more}, outcomes, outcome, settings, built.failed, built.withheld)
         return fit_into(results, data, settings, jobs=jobs, progress=progress, add_to_report=built.add_to_report)
 
 
@@ -110,7 +112,8 @@ def predict_scans(
             results, cohort, imaging, wanted=wanted, columns=columns or {}, jobs=jobs, progress=progress
         )
         if (absent := [name for name in wanted if name not in built.paths]) and not (partial and built.paths):
-            raise InputError(f"{cohort}: the model uses {absent[0]}, and the table has no columns for it; add them")
+            why = built.empty.get(absent[0], "the table has no columns for it")
+            raise InputError(f"{cohort}: the model uses {absent[0]}, and {why}; correct that, or add --partial")
         tables, identifying = {**built.paths, **more}, _identifying(columns or {}, more.values())
         return predict_into(results, saved, tables, columns=identifying, partial=partial, failed=built.failed)
 

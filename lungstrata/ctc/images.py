@@ -2,12 +2,15 @@
 
 import json
 import math
+import os
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from lungstrata.batch import Failure, cached, fingerprint, run_all
@@ -18,7 +21,7 @@ from lungstrata.features import Recipe
 from lungstrata.features.cases import Request, Row, extract_all
 from lungstrata.features.comparison import delta
 from lungstrata.features.preview import LEGEND
-from lungstrata.io.cohort import check_ids, read_rows, resolve
+from lungstrata.io.cohort import FILE_COLUMNS, PATIENT_COLUMNS, check_ids, read_patients, read_rows, resolve
 from lungstrata.io.csv_output import write_table
 from lungstrata.io.data_table import read_data_table
 from lungstrata.io.extraction import as_cell, of_delta
@@ -34,8 +37,14 @@ if TYPE_CHECKING:
 _TIMES = ("pre", "post")
 _FILES = [f"{kind}_{time}" for kind in ("ct", "pet", "mask", "pet_mask") for time in _TIMES]
 _SEGMENTS = ["segment", *(f"{kind}_{time}" for kind in ("segment", "pet_segment") for time in _TIMES)]
+_ROLES = [*_FILES, *_SEGMENTS, "carried_post"]
 _SUMMARY = {"volume_mm3": "shape_VoxelVolume", "mean": "firstorder_Mean", "maximum": "firstorder_Maximum"}
-_LESION_COLUMNS = ["segment", "voxels", "image_unit", "mask_resampled", "note", *_SUMMARY, "carried_correlation"]
+_LESION_COLUMNS = ["segment", "voxels", "image_unit", "mask_resampled", "note", *_SUMMARY]
+_LESION_COLUMNS += ["contour_origin", "carried_correlation"]
+_ON_CT, _ON_PET, _CARRIED = "made on the CT", "made on the PET", "carried from before"
+
+_Gap = tuple[str, str, str]
+"""An id, the block that it is missing from, and why."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,11 +78,15 @@ class Blocks:
         paths: Each block's table, while the run lasts.
         lesions: A row for each contour on each scan.
         missing: The ``id``, ``block`` and ``reason`` of each gap.
+        empty: The blocks that could be built for nobody, each with one patient's reason.
+        withheld: The table's columns that are outcomes, and so are not in the clinical block.
     """
 
     paths: dict[str, Path]
     lesions: pd.DataFrame
     missing: pd.DataFrame
+    empty: dict[str, str]
+    withheld: list[str]
     previews: list[tuple[str, Path]]
     imaging: Imaging
     synthetic: bool
@@ -100,7 +113,7 @@ class Blocks:
         for kind in dict.fromkeys(name.split("_")[0] for name in self.lesions["block"]):
             suv = kind == "pet" and bool((self.lesions["image_unit"] == "SUVbw").any())
             report.text(f"{kind.upper()}: {describe(self.imaging.recipes[kind], suv=suv)}")
-        if carried := self.lesions.loc[self.lesions["carried_correlation"].notna(), "id"].nunique():
+        if carried := self.lesions.loc[self.lesions["contour_origin"] == _CARRIED, "id"].nunique():
             report.text(
                 f"For {carried} patients the later contour is the earlier one, carried by rigid registration. It "
                 "keeps its form, so their shape features cannot show a response. Check each picture.",
@@ -123,12 +136,13 @@ def build_blocks(
     progress: Progress,
 ) -> Blocks:
     """Write ``blocks/NAME.csv`` for each of the ``wanted`` blocks that the table has columns for."""
-    table, source = read_rows(cohort, columns, ["id"], more_roles=_FILES + _SEGMENTS[1:])
+    table, source = read_rows(cohort, columns, ["id"], more_roles=[role for role in _ROLES if role != "segment"])
     check_ids(cohort, table["id"])
     table = table.sort_values("id").set_index("id", drop=False).rename_axis(None)
     cells = table.reindex(columns=_FILES + _SEGMENTS, fill_value="").apply(
         lambda column: column.mask(is_missing(column), "")
     )
+    _refuse_unknown_files(cohort, table)
     scans = [name for name in _FILES[:4] if cells[name].any()]
     wanted = set(wanted) - set(imaging.without)
     if not scans and wanted - {"clinical"}:
@@ -136,42 +150,88 @@ def build_blocks(
     scans = [name for name in scans if name in wanted or f"{name.split('_')[0]}_delta" in wanted]
     rows, missing, correlations = _extract(results, cohort, cells, scans, imaging, jobs, progress)
 
+    carried = table.index.isin(list(correlations))
+    if "carried_post" in table:
+        carried |= parse_yes_no(table["carried_post"], source).eq(1).to_numpy()
+    origins = {name: _origins(cells, name, carried) for name in scans}
     features = {name: _frame(rows, name) for name in scans}
     for kind in ("ct", "pet"):
         if {f"{kind}_pre", f"{kind}_post"} <= features.keys():
-            features[f"{kind}_delta"] = delta(features[f"{kind}_pre"], features[f"{kind}_post"])
+            missing += _add_delta(kind, features, origins)
+
     synthetic = "synthetic" in table and bool(parse_yes_no(table["synthetic"], source).any())
-    paths = {}
+    labels = table.filter(["id", "synthetic"])
+    if (patients := read_patients(cohort, table)) is not None:
+        labels.insert(1, "patient", patients)
+    paths, empty = {}, {}
     for name in (name for name in PAPER_BLOCKS if name in features and name in wanted):
         if features[name].empty:
-            who, _, why = next((gap for gap in missing if gap[1][:2] == name[:2]), ("nobody", "", "has both scans"))
-            raise InputError(f"the block {name} has no patient ({who}: {why}); correct that, or add --without {name}")
-        labels = table.reindex(features[name].index)[[key for key in ("id", "patient", "synthetic") if key in table]]
+            gaps = sorted((gap for gap in missing if gap[1][:2] == name[:2]), key=lambda gap: gap[1] != name)
+            who, _, why = next(iter(gaps), ("nobody", "", "has both scans"))
+            empty[name] = f"the block {name} has no patient ({who}: {why})"
+            continue
         record = imaging.recipes[name.split("_")[0]].record
-        extraction = as_cell(of_delta(record) if name.endswith("delta") else record)
+        block = pd.concat([labels.reindex(features[name].index), features[name]], axis=1)
+        notes = {
+            "contour_origin": origins[name],
+            "extraction": as_cell(of_delta(record) if "delta" in name else record),
+        }
         paths[name] = results.path(f"blocks/{name}.csv")
-        write_table(pd.concat([labels, features[name]], axis=1).assign(extraction=extraction), paths[name])
-    if "clinical" in wanted and len(clinical := _clinical(cohort, columns, outcome)):
+        write_table(block.assign(**notes), paths[name])
+    if empty and not paths:
+        raise InputError(f"{next(iter(empty.values()))}; correct that")
+    clinical, withheld = _clinical(cohort, columns, outcome)
+    if "clinical" in wanted and len(clinical.columns):
         paths["clinical"] = results.path("blocks/clinical.csv")
-        write_table(clinical, paths["clinical"])
+        write_table(labels.join(clinical), paths["clinical"])
 
-    lesions = pd.DataFrame([_summary(row, correlations) for row in rows], columns=["id", "block", *_LESION_COLUMNS])
-    gaps = pd.DataFrame(sorted(missing), columns=["id", "block", "reason"])
-    write_table(lesions, results.path("lesions.csv"))
-    write_table(gaps, results.path("missing.csv"))
+    lesions = [_summary(row, origins, correlations) for row in rows]
+    summary = pd.DataFrame(lesions, columns=["id", "block", *_LESION_COLUMNS])
+    lacking = pd.DataFrame(sorted(missing), columns=["id", "block", "reason"])
+    write_table(summary, results.path("lesions.csv"))
+    write_table(lacking, results.path("missing.csv"))
     previews = [(f"{row.request.id} / {row.request.labels['block']}", row.preview) for row in rows if row.preview]
-    return Blocks(paths, lesions, gaps, sorted(previews), imaging, synthetic)
+    return Blocks(paths, summary, lacking, empty, withheld, sorted(previews), imaging, synthetic)
 
 
-def _clinical(cohort: Path, columns: Mapping[str, str], outcome: str) -> pd.DataFrame:
-    """The columns that name no file and no outcome."""
-    table = read_data_table(cohort, {role: name for role, name in columns.items() if role in ("id", "patient")})
-    ours = {*_FILES, *_SEGMENTS, "time", "event", *map(column_key, [outcome, *columns.values()])}
-    values = table.values[[name for name in table.values if column_key(name) not in ours and not names_ctcs(name)]]
-    if values.columns.empty:
-        return pd.DataFrame()
-    labels = {"patient": table.patients} if table.patients is not None else {}
-    return values.assign(**labels, **({"synthetic": 1} if table.synthetic else {})).reset_index()
+def _refuse_unknown_files(cohort: Path, table: pd.DataFrame) -> None:
+    """A misnamed column of scans would cost blocks, and put its paths among the predictors."""
+    for name in table.columns.difference(["id", *PATIENT_COLUMNS, *FILE_COLUMNS, *_ROLES]):
+        cell = next(iter(table[name][~is_missing(table[name])]), "")
+        if re.search(r"[/\\.]", cell) and os.path.exists(resolve(cohort, cell)):  # noqa: PTH110 (never raises)
+            raise InputError(
+                f"{cohort}: the column {name!r} names files, but is none of {', '.join(_FILES)}; delete it, rename "
+                f"it, or say what it is, as in --column pet_post={name}"
+            )
+
+
+def _origins(cells: pd.DataFrame, block: str, carried: np.ndarray) -> pd.Series:
+    """How each row's contour on one kind of scan was made."""
+    kind, time = block.split("_")
+    origins = pd.Series(np.where(carried & (time == "post"), _CARRIED, _ON_CT), cells.index)
+    return origins.mask(cells[f"pet_mask_{time}"].ne("") & (kind == "pet"), _ON_PET)
+
+
+def _add_delta(kind: str, features: dict[str, pd.DataFrame], origins: dict[str, pd.Series]) -> list[_Gap]:
+    """Add a kind of scan's delta block, and return the pairs that cannot show a change."""
+    pre, post, change = (f"{kind}_{time}" for time in (*_TIMES, "delta"))
+    both = features[pre].index.intersection(features[post].index)
+    same = [name for name in both if features[pre].loc[name].equals(features[post].loc[name])]
+    unlike = [name for name in both if (origins[pre][name] == _ON_PET) != (origins[post][name] == _ON_PET)]
+    features[post] = features[post].drop(index=same)
+    features[change] = delta(features[pre], features[post].drop(index=unlike, errors="ignore"))
+    origins[change] = origins[post]
+    return [(name, post, "the scan and contour are the same as before treatment") for name in same] + [
+        (name, change, "only one of the two PETs has its own contour; give both or neither") for name in unlike
+    ]
+
+
+def _clinical(cohort: Path, columns: Mapping[str, str], outcome: str) -> tuple[pd.DataFrame, list[str]]:
+    """The columns that name no file and no outcome, by id; and the names of the outcomes."""
+    values = read_data_table(cohort, {role: name for role, name in columns.items() if role in ("id", "patient")}).values
+    ours, outcomes = {*_ROLES, *map(column_key, columns.values())}, {"time", "event", column_key(outcome)}
+    withheld = [name for name in values if column_key(name) in outcomes or (names_ctcs(name) and name not in _ROLES)]
+    return values[[name for name in values if column_key(name) not in ours and name not in withheld]], withheld
 
 
 def _extract(
@@ -182,7 +242,7 @@ def _extract(
     imaging: Imaging,
     jobs: int | None,
     progress: Progress,
-) -> tuple[list[Row], list[tuple[str, str, str]], dict[str, float]]:
+) -> tuple[list[Row], list[_Gap], dict[str, float]]:
     """The lesions; the id, block and reason of each that is wanting; and the correlation of each carried contour."""
 
     def contour(given: pd.Series, kind: str, time: str) -> tuple[Path, str | None] | None:
@@ -252,8 +312,9 @@ def _frame(rows: list[Row], block: str) -> pd.DataFrame:
     return pd.DataFrame([row.values for row in own], [row.request.id for row in own])
 
 
-def _summary(row: Row, correlations: Mapping[str, float]) -> dict[str, Any]:
+def _summary(row: Row, origins: Mapping[str, pd.Series], correlations: Mapping[str, float]) -> dict[str, Any]:
     name, block = row.request.id, row.request.labels["block"]
     values = {column: row.values.get(f"original_{feature}") for column, feature in _SUMMARY.items()}
-    carried = correlations.get(name) if block.endswith("post") else None
-    return {"id": name, "block": block, **row.notes, **values, "carried_correlation": carried}
+    origin = origins[block][name]
+    made = {"contour_origin": origin, "carried_correlation": correlations.get(name) if origin == _CARRIED else None}
+    return {"id": name, "block": block, **row.notes, **values, **made}

@@ -32,10 +32,11 @@ class Term:
 
 @dataclass(frozen=True)
 class BlockModel:
-    """A block's terms, and the settings with which its features must be extracted, if they are known."""
+    """A block's terms; and, if known, how its features were extracted and how most of its contours were made."""
 
     terms: tuple[Term, ...]
     extraction: Mapping[str, Any] | None
+    contour_origin: str | None = None
 
     @property
     def columns(self) -> list[str]:
@@ -83,7 +84,11 @@ class Model:
                     f"{file}: the model has format {content['format_version']}; update LungStrata to read it"
                 )
             blocks = {
-                name: BlockModel(tuple(map(_term, block["terms"])), block["extraction"] and dict(block["extraction"]))
+                name: BlockModel(
+                    tuple(map(_term, block["terms"])),
+                    block["extraction"] and dict(block["extraction"]),
+                    block["contour_origin"],
+                )
                 for name, block in content["blocks"].items()
             }
             if not blocks or not all(block.terms for block in blocks.values()):

@@ -98,6 +98,11 @@ def predict_into(
     terms["contribution"] /= terms["id"].map(having.map(len))
     for name, note in _notes(terms):
         rows[name].append(note)
+    for block, table in zip(names, tables, strict=True):
+        if (usual := model.blocks[block].contour_origin) and table.contour_origins is not None:
+            for name, origin in table.contour_origins.items():
+                if origin != usual and name in rows:
+                    rows[name].append(f"the contour of {block} is {origin}, but the model's were mostly {usual}")
     above = terms.groupby("id")["contribution"].sum().loc[list(rows)].to_numpy()
     predictions = pd.DataFrame(
         {

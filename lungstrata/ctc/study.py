@@ -41,7 +41,9 @@ class Study:
             )
             if not terms:
                 raise InputError(f"no feature of the block {name} differs between the classes at all; leave it out")
-            blocks[name] = BlockModel(terms, data.blocks[name].table.extraction)
+            table = data.blocks[name].table
+            origins = None if table.contour_origins is None else table.contour_origins.reindex(data.ids).mode()
+            blocks[name] = BlockModel(terms, table.extraction, None if origins is None or origins.empty else origins[0])
         auc, interval = held_out_auc(data.y, self.nested.scores, data.patients)
         p = self.permutations.p if self.permutations else None
         return Model(data.outcome, float(data.y.mean()), final.candidate.kind, blocks, auc, interval, p, data.synthetic)

@@ -105,7 +105,8 @@ def _extract_image(requests: list[Request], *, recipe: Recipe, cache: Path) -> l
     for request in requests:
         try:
             inputs = image_content, content_digest(request.mask), request.mask.name, request.segments, request.single
-            slot = cache / "features" / safe_name(repr((request.id, request.image, request.mask, request.segments)))
+            lesion = request.id, request.image, request.mask, request.segments, request.labels.get("block")
+            slot = cache / "features" / safe_name(repr(lesion))
             folder = cached(slot, fingerprint(*inputs, asdict(recipe)), functools.partial(compute, request))
         except InputError as error:
             results.append(Failure(str(error)))

@@ -96,7 +96,7 @@ class Recipe:
         """A preset's bin width is meant for one unit."""
         if self.preset and modality not in (None, PRESET_MODALITIES[self.preset]):
             fitting = [name for name, own in PRESET_MODALITIES.items() if own == modality]
-            remedy = f"choose --preset {fitting[0]}" if fitting else "give a parameter file"
+            remedy = f"check the path, or use the preset {fitting[0]}" if fitting else "give a parameter file"
             raise InputError(
                 f"the image's modality is {modality}, and the preset {self.preset} is not for that; {remedy}"
             )

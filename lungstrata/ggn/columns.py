@@ -94,6 +94,12 @@ def choose_features(
     """
     kinds = {name: kind for name, kind in table.values.dtypes.items() if name not in reserved}
     reasons = {name: "not numbers" for name, kind in kinds.items() if kind.kind != "f"}
+    for name in filter(is_radiomic, reasons):
+        cells = table.values[name].dropna()
+        if len(odd := cells[pd.to_numeric(cells, errors="coerce").isna()]):
+            raise InputError(
+                f"{table.path}, id {odd.index[0]}, column {name!r}: {odd.iloc[0]!r} is not a number; correct it"
+            )
     reasons |= {name: "a measure of the nodule, never a texture feature" for name in MEASURES if name in kinds}
     reasons |= dict.fromkeys(table.values.columns[table.values.isna().all()].intersection(kinds), "empty")
     numbers, guessed = [name for name in kinds if name not in reasons], False

@@ -32,6 +32,7 @@ class DataTable:
         patients: Each row's patient, if the table names patients or has several lesions of one scan.
         extraction: The radiomics settings, if LungStrata extracted the features.
         synthetic: Whether any row is marked as generated.
+        contour_origins: How each row's contour was made, if ``ctc blocks`` wrote the table.
     """
 
     path: Path
@@ -39,6 +40,7 @@ class DataTable:
     patients: pd.Series | None
     extraction: dict[str, Any] | None
     synthetic: bool
+    contour_origins: pd.Series | None = None
 
 
 def read_data_table(path: Path, columns: Mapping[str, str] | None = None) -> DataTable:
@@ -59,7 +61,8 @@ def read_data_table(path: Path, columns: Mapping[str, str] | None = None) -> Dat
     values = pd.DataFrame(_parse(table[data], source), index=ids)
     patients = None if patients is None else patients[table.index].set_axis(ids)
     synthetic = "synthetic" in table and bool(parse_role(table["synthetic"], source).any())
-    return DataTable(path, values, patients, _extraction(path, table), synthetic)
+    origins = table["contour_origin"].set_axis(ids) if "contour_origin" in table else None
+    return DataTable(path, values, patients, _extraction(path, table), synthetic, origins)
 
 
 def require_same_extraction(saved: Mapping[str, Any] | None, table: DataTable) -> None:

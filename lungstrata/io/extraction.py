@@ -11,7 +11,7 @@ from typing import Any
 LABEL_COLUMNS = ("patient", "reader", "timepoint", "synthetic")
 """The columns of a cohort table that go with its lesions into ``features.csv``."""
 
-NOTE_COLUMNS = ("segment", "voxels", "image_unit", "mask_resampled", "note", "extraction")
+NOTE_COLUMNS = ("segment", "voxels", "image_unit", "mask_resampled", "note", "contour_origin", "extraction")
 """Its other columns that are no features."""
 
 
