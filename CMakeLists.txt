@@ -21,7 +21,11 @@ file(GLOB_RECURSE SHARED_SCRIPTS CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOUR
 slicerMacroBuildScriptedModule(
   NAME LungStrataLib
   SCRIPTS ${SHARED_SCRIPTS}
-  RESOURCES lungstrata/py.typed lungstrata/report/report.html lungstrata/requirements.txt
+  RESOURCES
+    lungstrata/parenchyma/built_in_classifier.json
+    lungstrata/py.typed
+    lungstrata/report/report.html
+    lungstrata/requirements.txt
   )
 
 add_subdirectory(LungPhenotyping)

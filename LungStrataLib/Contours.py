@@ -13,7 +13,7 @@ from vtk.util.numpy_support import vtk_to_numpy
 
 from LungStrataLib.Errors import LungStrataError
 from LungStrataLib.Geometry import ijkToWorld, toWorld
-from LungStrataLib.Segments import addMask
+from LungStrataLib.Segments import addMask, segmentMask
 from LungStrataLib.Volumes import readImage, writeImage
 
 
@@ -65,8 +65,11 @@ class Contour:
             return []
         toVolume = np.linalg.inv(grid) @ ijkToRas
         indices = np.argwhere(mask)[:, ::-1] @ toVolume[:3, :3].T + toVolume[:3, 3]
-        sample = np.nan_to_num(slicer.util.arrayFromVolume(volume)[::5, ::11, ::11]).astype(float)
-        ofVolume = [*np.linalg.norm(grid[:3, :3], axis=0), sample.mean(), sample.std()]
+        low, high = (np.rint(ends).clip(0) for ends in (indices.min(0) - 2.01, indices.max(0) + 3.01))
+        voxels, ofVolume = slicer.util.arrayFromVolume(volume), [*np.linalg.norm(grid[:3, :3], axis=0)]
+        around = voxels[tuple(slice(int(start), int(end)) for start, end in zip(low[::-1], high[::-1], strict=True))]
+        for sample in (np.nan_to_num(part).astype(float) for part in (voxels[::5, ::11, ::11], around)):
+            ofVolume += [sample.mean(), sample.std()] if sample.size else []
         return np.r_[len(indices), indices.mean(axis=0), indices.std(axis=0), ofVolume].tolist()
 
     def contains(self, pointRas: Sequence[float]) -> bool:
@@ -105,6 +108,21 @@ def segmentNames(node: slicer.vtkMRMLSegmentationNode | None) -> dict[str, str]:
         return {}
     segmentation = node.GetSegmentation()
     return {key: segmentation.GetSegment(key).GetName() for key in segmentation.GetSegmentIDs()}
+
+
+def writeSegments(contours: Sequence[Contour], volume: slicer.vtkMRMLScalarVolumeNode, path: Path) -> Path:
+    """With their names, on a volume's voxels as it is shown. A voxel that is in two of them is written in neither."""
+    if not 0 < len(contours) < 256:
+        raise LungStrataError(f"Give a segmentation with 1 to 255 segments, not {len(contours)}.")
+    labels, times = np.zeros((2, *slicer.util.arrayFromVolume(volume).shape), np.uint8)
+    fields: dict[str, str] = {}
+    for number, contour in enumerate(contours):
+        mask = segmentMask(contour.node, contour.id, volume)
+        labels[mask] = number + 1
+        times += mask
+        fields |= {f"Segment{number}_Name": contour.name, f"Segment{number}_LabelValue": str(number + 1)}
+    labels[times > 1] = 0
+    return writeImage(labels, ijkToWorld(volume), path, volume.GetName(), fields)
 
 
 def loadContour(

@@ -45,6 +45,10 @@ class Form:
 
         self.panel.updates.append(update)
 
+    def onlyWhen(self, condition: Callable[[], object]) -> None:
+        """Hide the whole of a top-level form otherwise."""
+        self.panel.updates.append(lambda: setattr(self.section, "visible", bool(condition())))
+
     def _bind(self, key: str, widget: qt.QWidget, name: str, signal: str, default: Any) -> None:
         def show(value: Any) -> None:
             if getattr(widget, name) != value:  # or the cursor would jump while the user types

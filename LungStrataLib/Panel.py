@@ -28,6 +28,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         settings: What the user chose.
         updates: Called whenever the settings or the scene change, to bring widgets in line.
         preparations: Called before those, and before the settings are shown, to work out what they all need.
+        editors: The forms that hold a Segment Editor.
         entered: Whether the module is the one on display.
     """
 
@@ -37,6 +38,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.settings = Settings()
         self.updates: list[Callable[[], None]] = []
         self.preparations: list[Callable[[], None]] = []
+        self.editors: list[Form] = []
         self.entered = self.busy = False
         ScriptedLoadableModuleWidget.__init__(self, parent)
 
@@ -71,6 +73,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
             (scene.EndCloseEvent, self._attach),
             (scene.EndImportEvent, self._attach),
             (scene.NodeAddedEvent, self._refreshSoon),
+            (scene.NodeAboutToBeRemovedEvent, self._onNodeLeaving),
             (scene.NodeRemovedEvent, self._refreshSoon),
         ):
             self.addObserver(scene, event, handler)
@@ -153,6 +156,10 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.logic.worker.cancel()
         self._detach()
         self.settings.showAll(self.preparations, self.updates)  # so that no widget holds on to a node
+
+    @vtk.calldata_type(vtk.VTK_OBJECT)
+    def _onNodeLeaving(self, _scene: object, _event: object, node: slicer.vtkMRMLNode) -> None:
+        self.settings.forget(node)
 
     def _setBusy(self, busy: bool) -> None:
         self.busy, self._body.enabled = busy, not busy

@@ -7,6 +7,8 @@ import slicer
 from LungStrataLib.Nodes import ROLE, addNode
 from LungStrataLib.Tables import Rows, fillTable
 
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#555555", "#393B79", "#637939", "#8C6D31")
+
 
 def addChart(name: str, xTitle: str, yTitle: str, role: str) -> slicer.vtkMRMLPlotChartNode:
     chart = addNode("vtkMRMLPlotChartNode", name, role)
@@ -41,6 +43,17 @@ def addSeries(
     series.SetMarkerStyle(series.MarkerStyleCircle if markers else series.MarkerStyleNone)
     series.SetColor(*(channel / 255 for channel in bytes.fromhex(colour[1:])))
     chart.AddAndObservePlotSeriesNodeID(series.GetID())
+
+
+def addSurvivalChart(name: str, rows: Rows, group: str, role: str, colours: Sequence[str] = COLOURS) -> None:
+    """From the rows of a ``kaplan_meier.csv``, if there are any. The column ``group`` numbers the curves from 1."""
+    chart = addChart(name, "Time", "Share free of the event", role) if rows else None
+    for number in sorted({int(row[group]) for row in rows}):
+        curve = [row for row in rows if int(row[group]) == number]
+        levels = zip([{"survival": "1"}, *curve], curve, strict=False)
+        steps = [{"time": now["time"], "survival": at["survival"]} for last, now in levels for at in (last, now)]
+        colour = colours[(number - 1) % len(colours)]
+        addSeries(chart, f"{group.capitalize()} {number}", steps, ("time", "survival"), colour, line=True)
 
 
 def resultNodes(role: str) -> dict[str, slicer.vtkMRMLNode]:

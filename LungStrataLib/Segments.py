@@ -1,6 +1,6 @@
 """Segments to arrays and back, always on the voxels of the volume that they belong to."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import slicer
@@ -33,17 +33,49 @@ def addMask(
 
     The mask covers the volume's voxels from the IJK index ``first`` on.
     """
+    _addSegment(node, _labelmap(volume, mask, first), name, colour, 1, segmentId or name)
+
+
+def addLabels(
+    node: slicer.vtkMRMLSegmentationNode,
+    volume: slicer.vtkMRMLScalarVolumeNode,
+    labels: np.ndarray,
+    colours: Mapping[str, Sequence[float]],
+) -> None:
+    """Add the values 1, 2, ... of a label map on a volume's voxels as segments so named, which share one layer."""
+    used = [np.flatnonzero(labels.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
+    box = tuple(slice(along[0], along[-1] + 1) for along in used)
+    image = _labelmap(volume, labels[box], [int(along[0]) for along in used[::-1]])
+    for value, (name, colour) in enumerate(colours.items(), 1):
+        _addSegment(node, image, name, colour, value, name)
+
+
+def _labelmap(
+    volume: slicer.vtkMRMLScalarVolumeNode, values: np.ndarray, first: Sequence[int]
+) -> slicer.vtkOrientedImageData:
     image = slicer.vtkOrientedImageData()
     image.SetExtent(
-        [end for start, size in zip(first, mask.shape[::-1], strict=True) for end in (start, start + size - 1)]
+        [end for start, size in zip(first, values.shape[::-1], strict=True) for end in (start, start + size - 1)]
     )
-    image.GetPointData().SetScalars(numpy_to_vtk(mask.astype(np.uint8).ravel(), deep=True))
+    image.GetPointData().SetScalars(numpy_to_vtk(values.astype(np.uint8).ravel(), deep=True))
     image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(ijkToRas(volume)))
+    return image
+
+
+def _addSegment(
+    node: slicer.vtkMRMLSegmentationNode,
+    image: slicer.vtkOrientedImageData,
+    name: str,
+    colour: Sequence[float],
+    value: int,
+    segmentId: str,
+) -> None:
     segment = slicer.vtkSegment()
     segment.SetName(name)
     segment.SetColor(*colour)
+    segment.SetLabelValue(value)
     segment.AddRepresentation(slicer.vtkSegmentationConverter.GetSegmentationBinaryLabelmapRepresentationName(), image)
-    node.GetSegmentation().AddSegment(segment, segmentId or name)
+    node.GetSegmentation().AddSegment(segment, segmentId)
 
 
 def liesOn(node: slicer.vtkMRMLSegmentationNode, volume: slicer.vtkMRMLScalarVolumeNode) -> bool:

@@ -1,9 +1,9 @@
-"""A fitted prediction model's result folder, and the part of a panel that fits one from a table and shows it."""
+"""A command's result folder, and the part of a panel that fits a prediction model from a table and shows it."""
 
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import qt
 import slicer
@@ -11,32 +11,47 @@ import slicer
 from LungStrataLib.Errors import LungStrataError
 from LungStrataLib.Form import Form
 from LungStrataLib.Nodes import addNode, removeNodes
-from LungStrataLib.Plots import addChart, addSeries, resultNodes, showResult
+from LungStrataLib.Plots import COLOURS, addChart, addSeries, resultNodes, showResult
 from LungStrataLib.Tables import fillTable, readRows
 
-_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9")
 
-
-class StudyResult:
-    """A subclass names its ``COMMAND``, and the ``TABLES`` that ``load`` shows, by file.
+class ResultFolder:
+    """What a finished command wrote. A subclass names its ``COMMAND``.
 
     Attributes:
         folder: The folder, which also serves as the model.
         report: Its ``report.html``.
-        metrics: Its ``metrics.json``, in which ``auc`` is the held-out AUC.
         excluded: Each excluded case's reason, by id.
     """
 
     COMMAND: str
-    TABLES: ClassVar[Mapping[str, str]]
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder).absolute()
         self.report, run = self.folder / "report.html", self.folder / "run.json"
         if not run.is_file() or json.loads(run.read_bytes()).get("command") != self.COMMAND:
             raise LungStrataError(f"{folder} holds no finished `{self.COMMAND}`.")
-        self.metrics = json.loads((self.folder / "metrics.json").read_bytes())
-        self.excluded = {row["id"]: row["reason"] for row in readRows(self.folder / "excluded.csv")}
+        self.excluded = {row["id"]: row["reason"] for row in self.rows("excluded")}
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        return json.loads((self.folder / "metrics.json").read_bytes())
+
+    def rows(self, name: str) -> list[dict[str, str]]:
+        """Of a table, given without ``.csv``; none if it was not written."""
+        path = self.folder / f"{name}.csv"
+        return readRows(path) if path.is_file() else []
+
+    def addTables(self, titles: Mapping[str, str], role: str) -> None:
+        for name, title in titles.items():
+            if rows := self.rows(name):
+                fillTable(addNode("vtkMRMLTableNode", title, role), rows)
+
+
+class StudyResult(ResultFolder):
+    """A prediction model, in whose ``metrics`` ``auc`` is held out. A subclass names the ``TABLES`` to show."""
+
+    TABLES: ClassVar[Mapping[str, str]]
 
     def summary(self) -> str:
         held = "Held-out AUC {:.2f} (95% CI {:.2f} to {:.2f}).".format(self.metrics["auc"], *self.metrics["auc_ci"])
@@ -45,16 +60,11 @@ class StudyResult:
     def load(self) -> dict[str, slicer.vtkMRMLNode]:
         """Put the ROC curves and the tables in the scene in place of any earlier ones, and return them by name."""
         removeNodes(self.COMMAND)
-        chart, points = (
-            addChart("ROC", "1 − specificity", "Sensitivity", self.COMMAND),
-            readRows(self.folder / "roc.csv"),
-        )
-        for model, colour in zip(dict.fromkeys(row["model"] for row in points), _COLOURS, strict=False):
+        chart, points = addChart("ROC", "1 − specificity", "Sensitivity", self.COMMAND), self.rows("roc")
+        for model, colour in zip(dict.fromkeys(row["model"] for row in points), COLOURS, strict=False):
             curve = [row for row in points if row["model"] == model]
             addSeries(chart, model, curve, ("false_positive_rate", "sensitivity"), colour, line=True)
-        for name, title in self.TABLES.items():
-            if (self.folder / f"{name}.csv").is_file() and (rows := readRows(self.folder / f"{name}.csv")):
-                fillTable(addNode("vtkMRMLTableNode", title, self.COMMAND), rows)
+        self.addTables(self.TABLES, self.COMMAND)
         return resultNodes(self.COMMAND)
 
 
@@ -71,6 +81,10 @@ class StudyForm:
         table = form.path("table", "Table:", tableTip, "Tables (*.csv *.xlsx *.tsv *.txt *.gz)")
         table.edit.connect("textChanged(QString)", lambda _: self._onTableChosen())
         form.choice("outcome", "Outcome:", outcomeTip, self.header)
+        tip = "After you have added or renamed columns."
+        form.button("reread", "Read the table again", tip, self._readHeader, lambda: self.needs("table"))
+        for key in ("table", "outcome"):
+            self.settings.onChange(key, self._withdraw)
         form.path("out", "Results:", "The folder for the tables, the model and the report.")
         self.advanced = advanced = Form(self.panel, "Advanced", form, collapsed=True)
         advanced.choice(
@@ -104,11 +118,20 @@ class StudyForm:
         self.settings["result"] = "ROC"
         showResult(result.load()["ROC"])
 
-    def fillIn(self, table: Path, outcome: str, out: Path) -> None:
+    def useTable(self, table: Path) -> None:
         """From within a job."""
-        self.settings["table"], self.settings["out"] = str(table), str(out)
+        self.settings["table"] = str(table)
         self._readHeader()
-        self.settings["outcome"] = outcome
+
+    def fillIn(self, table: Path, outcome: str, out: Path) -> None:
+        self.useTable(table)
+        self.settings["outcome"], self.settings["out"] = outcome, str(out)
+
+    def _withdraw(self) -> None:
+        """Results must not stand beside inputs that they did not come from."""
+        if self.settings["studied"]:
+            self.settings["studied"] = self.settings["studySummary"] = ""
+            removeNodes(self._kind.COMMAND)
 
     def _nodes(self) -> dict[str, slicer.vtkMRMLNode]:
         return resultNodes(self._kind.COMMAND)

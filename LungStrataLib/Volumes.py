@@ -1,5 +1,6 @@
 """Volume nodes to files and back. Nodes get no storage node, so saving a scene never writes into a result folder."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -31,8 +32,10 @@ def writeVolume(volume: slicer.vtkMRMLScalarVolumeNode, path: Path, array: np.nd
     )
 
 
-def writeImage(array: np.ndarray, ijkToRas: np.ndarray, path: Path, name: str) -> Path:
-    """The reverse of ``readImage``. ``name`` is what a message calls the image."""
+def writeImage(
+    array: np.ndarray, ijkToRas: np.ndarray, path: Path, name: str, fields: Mapping[str, str] | None = None
+) -> Path:
+    """The reverse of ``readImage``. ``name`` is what a message calls the image, and ``fields`` go in its header."""
     matrix = RAS_LPS @ ijkToRas
     spacing = np.linalg.norm(matrix[:3, :3], axis=0)
     direction = matrix[:3, :3] / spacing
@@ -42,6 +45,8 @@ def writeImage(array: np.ndarray, ijkToRas: np.ndarray, path: Path, name: str) -
     image.SetSpacing(spacing.tolist())
     image.SetDirection(direction.ravel().tolist())
     image.SetOrigin(matrix[:3, 3].tolist())
+    for key, value in (fields or {}).items():
+        image.SetMetaData(key, value)
     try:
         sitk.WriteImage(image, str(path))
     except RuntimeError:

@@ -24,6 +24,9 @@ class ExaminationForm:
         form.node(f"contours.{time}", "Contours:", "vtkMRMLSegmentationNode", "The segmentation that has the tumour.")
         box = form.choice(f"tumour.{time}", "Tumour:", "The tumour's segment.", lambda: segmentNames(self["contours"]))
         form.showWhen(box, lambda: len(segmentNames(self["contours"])) > 1)
+        self.settings.define(f"lastCt.{time}", None, isNode=True)
+        self.settings.define(f"hadCt.{time}", False)
+        self.settings.onChange(f"ct.{time}", self._onCtChanged)
         files = Form(parent.panel, f"Load or draw ({TIMES[time]})", form, collapsed=True)
         files.button(
             f"loadCt.{time}", "Load a CT's DICOM folder", "Choose the folder of one series.", lambda: self._load("ct")
@@ -66,6 +69,16 @@ class ExaminationForm:
         self.settings[f"{kind}.{self.time}"] = volume = self.logic.loadScan(path, f"{kind.upper()} {TIMES[self.time]}")
         if kind == "pet":
             setWindow(volume, 0, 5)
+
+    def _onCtChanged(self) -> None:
+        """What was chosen with another CT is not this one's. A new CT before treatment is a new patient."""
+        if self["ct"] and self["ct"] is not self["lastCt"]:
+            if self["hadCt"]:
+                later = ["ct.post", "pet.post", "contours.post"] if self.time == "pre" else []
+                for key in (f"pet.{self.time}", f"contours.{self.time}", *later):
+                    self.settings[key] = None
+                self.settings["hadCt.post"] = self.settings["hadCt.post"] and not later
+            self.settings[f"lastCt.{self.time}"], self.settings[f"hadCt.{self.time}"] = self["ct"], True
 
     def _load(self, kind: str) -> None:
         if path := qt.QFileDialog.getExistingDirectory(self.form.section, "Choose the folder of one series", ""):

@@ -26,12 +26,14 @@ from LungStrataLib.Errors import Cancelled, LungStrataError
 from LungStrataLib.Folders import scratchFolder
 from LungStrataLib.Geometry import ijkToWorld
 from LungStrataLib.Nodes import attach, attached, removeNode
+from LungStrataLib.Scans import loadScan
 from LungStrataLib.Segments import newSegmentation
 from LungStrataLib.Study import StudyResult
 from LungStrataLib.Tables import readRows, writeRows
-from LungStrataLib.Volumes import loadCt, writeVolume
+from LungStrataLib.Volumes import writeVolume
 from LungStrataLib.Worker import Worker, columnOptions, options
 
+_CARRIED = "LungStrata.CarriedVoxels"
 _COLOURS = {TUMOUR: (0.2, 1.0, 0.4), ON_PET: (0.3, 0.8, 1.0)}
 
 
@@ -46,10 +48,9 @@ class FitResult(StudyResult):
     }
 
     def summary(self) -> str:
-        p = self.metrics["p_value"]
-        return f"{super().summary()} Blocks: {', '.join(self.metrics['blocks'])}." + (
-            "" if p is None else f" Permutation p = {p:.2g}."
-        )
+        metrics = self.metrics
+        p = "No permutation test." if metrics["p_value"] is None else f"Permutation p = {metrics['p_value']:.2g}."
+        return " ".join([super().summary(), f"Blocks: {', '.join(metrics['blocks'])}.", p, *metrics["cautions"]])
 
 
 class CTCRadiomicsLogic(ScriptedLoadableModuleLogic):
@@ -64,9 +65,7 @@ class CTCRadiomicsLogic(ScriptedLoadableModuleLogic):
 
     def loadScan(self, path: str | Path, name: str) -> VolumeNode:
         """Load an image file or a DICOM folder. PET from DICOM becomes SUV, which Slicer's own loader does not do."""
-        with scratchFolder() as folder:
-            self.worker.run("Reading the scan", "convert", Path(path).absolute(), "-o", folder)
-            return loadCt(folder / "ct.nrrd", slicer.mrmlScene.GenerateUniqueName(name), "scan")
+        return loadScan(self.worker, path, slicer.mrmlScene.GenerateUniqueName(name), "scan")
 
     def loadContours(self, path: str | Path, ct: VolumeNode) -> slicer.vtkMRMLSegmentationNode:
         """Load an RTSTRUCT, a DICOM SEG or any other mask onto a CT's voxels. Segments that miss it are left out."""
@@ -88,6 +87,7 @@ class CTCRadiomicsLogic(ScriptedLoadableModuleLogic):
         with self.worker.job(), scratchFolder() as folder:
             mask = self._carried(examination, later, method, folder)
             node = self._place(later, mask, folder, TUMOUR, examination.tumour.name)
+        node.SetAttribute(_CARRIED, str(Contour.of(node).crop()[0].sum()))
         return Contour.of(node)
 
     def analyse(self, patient: Patient, model: str | Path | None = None) -> Analysis:
@@ -103,6 +103,9 @@ class CTCRadiomicsLogic(ScriptedLoadableModuleLogic):
                     row[f"pet_{time}"] = writeVolume(each.pet, folder / f"pet_{time}.nrrd")
                     if onPet := self._alignToPet(each, patient.petAlignment, folder / time):
                         row[f"pet_mask_{time}"] = onPet
+            if patient.post:  # a carried contour that has been corrected since counts as drawn
+                tumour = patient.post.tumour
+                row["carried_post"] = tumour.node.GetAttribute(_CARRIED) == str(tumour.crop()[0].sum())
             blocks, table = folder / "built", writeRows(folder / "patient.csv", [row])
             self.worker.run(
                 "Extracting features", "ctc", "blocks", table, "-o", blocks, "--no-report", *options(model=model)
@@ -233,6 +236,10 @@ class CTCRadiomicsLogic(ScriptedLoadableModuleLogic):
     def _predict(self, patient: Patient, model: Path, built: Path, out: Path) -> str:
         """The prediction in words. A patient who lacks what the model needs still gets the features."""
         content, tables = readModel(model), {file.stem: file for file in (built / "blocks").iterdir()}
+        if foreign := [
+            name for name, block in content["blocks"].items() if not block["extraction"] and name != "clinical"
+        ]:
+            return f"No prediction: the model's block {foreign[0]} came from another tool."
         clinical = {name: patient.clinical.get(name) for name in clinicalColumns(content)}
         if unanswered := [name for name, value in clinical.items() if value in (None, "")]:
             return f"No prediction: the model needs {', '.join(unanswered)}."

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import slicer
 
+from lungstrata.io.extraction import NOTE_COLUMNS
 from LungStrataLib.Contours import Contour, sameSignature
 from LungStrataLib.Errors import LungStrataError
 from LungStrataLib.Nodes import attached, removeNode, resultNode
@@ -126,7 +127,7 @@ def storeAnalysis(
     """From the result folders of ``ctc blocks`` and, if there was a prediction, ``ctc predict``."""
     names = [f"{kind}_{time}" for kind in ("ct", "pet") for time in (*TIMES, "delta")]
     columns = {name: readRows(file)[0] for name in names if (file := blocks / "blocks" / f"{name}.csv").is_file()}
-    features = dict.fromkeys(name for row in columns.values() for name in row if name not in ("id", "extraction"))
+    features = dict.fromkeys(name for row in columns.values() for name in row if name not in ("id", *NOTE_COLUMNS))
     rows = [{"feature": name} | {block: row.get(name, "") for block, row in columns.items()} for name in features]
     table = fillTable(resultNode(ct, FEATURES, "vtkMRMLTableNode"), rows)
     if predicted:

@@ -7,6 +7,7 @@ import slicer
 
 from GGNInvasivenessLib.Logic import FitResult
 from LungStrataLib.Form import Form
+from LungStrataLib.Inventory import addImport
 from LungStrataLib.Study import StudyForm
 from LungStrataLib.Tables import readRows
 from LungStrataLib.Volumes import loadCt, setWindow
@@ -24,6 +25,7 @@ class CohortSection:
             "A row a nodule: its id, any signs, and either its features or the paths of its ct and mask.",
             "The column that says whether a nodule is invasive: 1 and 0, or its histology.",
         )
+        addImport(form, "out", study.useTable)
         tip = "The outcome's values that mean invasive, with commas between them."
         study.advanced.text("positive", "Invasive is:", tip, "1, yes or IAC")
         tip = "Select features, fit the three models and cross-validate all of it. The model is then put to use."

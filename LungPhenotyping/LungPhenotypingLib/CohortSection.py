@@ -8,6 +8,7 @@ import slicer
 from LungPhenotypingLib.Cases import caseOf, loadedCase
 from LungPhenotypingLib.Cohort import CohortResult, resultNodes
 from LungStrataLib.Form import Form
+from LungStrataLib.Inventory import addImport
 from LungStrataLib.Panel import Panel
 from LungStrataLib.Plots import showResult
 from LungStrataLib.Study import openFile
@@ -33,7 +34,7 @@ class CohortSection:
         # What the last run found is kept in the scene too, so that the section works again after loading it.
         for key, default in (("header", []), ("studied", ""), ("caseLabels", {}), ("studySummary", "")):
             self.settings.define(key, default)
-        form = Form(panel, "Cohort")
+        self.form = form = Form(panel, "Cohort")
         tip = "Generate 24 synthetic chests with outcomes, fill in this section, and load the first of them."
         form.button("demo", "Load demo data", tip, self._loadDemo)
         self._addInputs(form)
@@ -60,6 +61,7 @@ class CohortSection:
         for widget, source in ((table.widget, "table"), (columns.section, "table"), (folder.widget, "folder")):
             form.showWhen(widget, partial(self._sourceIs, source))
         form.path("out", "Results:", "The folder for the tables, the model and the report.")
+        addImport(form, "out", self._useTable)
         tip = "How many phenotypes to form. Automatic takes the elbow of the residual dissimilarity."
         form.number("clusters", "Phenotypes:", tip, (1, 20), 1, "automatic")
 
@@ -105,6 +107,10 @@ class CohortSection:
     def _onTableChosen(self) -> None:
         if not self.settings.showing and Path(self.settings["table"]).is_file():
             self.panel.runJob(self._readHeader)
+
+    def _useTable(self, table: Path) -> None:
+        self.settings["source"], self.settings["table"] = "table", str(table)
+        self._readHeader()
 
     def _readHeader(self) -> None:
         self.settings["header"] = []
@@ -163,9 +169,8 @@ class CohortSection:
     def _loadDemo(self) -> None:
         folder = Path(slicer.app.temporaryPath, "LungStrata-demo")
         table = self.logic.makeDemo(folder)
-        values = {"source": "table", "table": str(table), "out": str(folder / "results"), "covariates": ["age"]}
-        for key, value in (values | {"reference": ""}).items():
+        for key, value in {"out": str(folder / "results"), "covariates": ["age"], "reference": ""}.items():
             self.settings[key] = value
-        self._readHeader()
+        self._useTable(table)
         first = readRows(table)[0]
         self.settings["volume"] = loadCt(table.parent / first["ct"], first["id"], "demo")

@@ -9,8 +9,10 @@ import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from LungPhenotypingLib.Cases import loadCaseMasks, saveCaseMasks
-from LungPhenotypingLib.Cohort import Cohort, CohortResult, cohortPath, removeUnlisted
-from LungPhenotypingLib.Masks import loadMasks, maskArrays, writeMasks
+from LungPhenotypingLib.Cohort import Cohort, CohortResult, cohortPath, keptCohort
+from LungPhenotypingLib.Masks import loadMasks, maskArrays, scanArguments
+from LungPhenotypingLib.ParenchymaLogic import ParenchymaLogic
+from LungPhenotypingLib.Patterns import forgetPatterns
 from LungPhenotypingLib.Registration import registerWithBrainsFit
 from LungPhenotypingLib.Scan import (
     Assignment,
@@ -25,8 +27,9 @@ from LungStrataLib.Errors import LungStrataError
 from LungStrataLib.Folders import scratchFolder
 from LungStrataLib.Geometry import readTransform, writeTransform
 from LungStrataLib.Nodes import attached
+from LungStrataLib.Scans import loadScan
 from LungStrataLib.Tables import readRows
-from LungStrataLib.Volumes import loadCt, writeVolume
+from LungStrataLib.Volumes import writeVolume
 from LungStrataLib.Worker import Worker, columnOptions, options
 
 VolumeNode: TypeAlias = slicer.vtkMRMLScalarVolumeNode
@@ -34,7 +37,7 @@ SegmentationNode: TypeAlias = slicer.vtkMRMLSegmentationNode
 TransformNode: TypeAlias = slicer.vtkMRMLTransformNode
 
 
-class LungPhenotypingLogic(ScriptedLoadableModuleLogic):
+class LungPhenotypingLogic(ScriptedLoadableModuleLogic, ParenchymaLogic):
     """Each method runs the engine in a child process and returns when it is done. Faults raise ``LungStrataError``.
 
     A volume is taken as it is shown, under its linear parent transforms. Once it has been segmented, its
@@ -54,14 +57,16 @@ class LungPhenotypingLogic(ScriptedLoadableModuleLogic):
             if earlier:
                 earlier.SetDisplayVisibility(False)  # it may hold the user's corrections, so it stays in the scene
             forgetAssignment(volume)
+            forgetPatterns(volume)
             loadMeasures(folder / "out", volume)
             return loadMasks(folder / "out", volume)
 
     def measure(self, volume: VolumeNode, segmentation: SegmentationNode | None = None) -> slicer.vtkMRMLTableNode:
         """A table of the volume's measures: a row each, with the columns ``measure`` and ``value``."""
         with scratchFolder() as folder:
-            self.worker.run("Measuring", "lungs", *self._scan(volume, segmentation, folder))
+            self.worker.run("Measuring", "lungs", *scanArguments(volume, segmentation, folder))
             forgetAssignment(volume)
+            forgetPatterns(volume)
             return loadMeasures(folder / "out", volume)
 
     def register(
@@ -74,7 +79,7 @@ class LungPhenotypingLogic(ScriptedLoadableModuleLogic):
         """The rigid transform that takes the volume to a model's reference, by ``"builtin"`` or ``"brainsfit"``."""
         if method == "builtin":
             with scratchFolder() as folder:
-                scan = self._scan(volume, segmentation, folder)
+                scan = scanArguments(volume, segmentation, folder)
                 self.worker.run("Registering", "habitus", "assign", modelFolder(model), *scan)
                 matrix = readTransform(folder / "out/cases/ct/transform.tfm")
         elif method == "brainsfit":
@@ -94,7 +99,7 @@ class LungPhenotypingLogic(ScriptedLoadableModuleLogic):
     ) -> Assignment:
         """The volume's phenotype in a saved model, with overlays. Without a ``transform`` it is registered first."""
         with scratchFolder() as folder:
-            arguments = ["habitus", "assign", modelFolder(model), *self._scan(volume, segmentation, folder)]
+            arguments = ["habitus", "assign", modelFolder(model), *scanArguments(volume, segmentation, folder)]
             if transform:
                 writeTransform(scanToReference(volume, transform), folder / "given.tfm")
                 arguments += options(transform=folder / "given.tfm")
@@ -135,11 +140,8 @@ class LungPhenotypingLogic(ScriptedLoadableModuleLogic):
         out = Path(out).absolute()
         arguments = options(clusters=clusters, covariate=covariates, reference=reference)
         arguments += options(spacing=spacing, jobs=jobs, seed=seed) + columnOptions(columns)
-        with self.worker.job():
-            path = cohortPath(cohort, out / ".lungstrata" / "volumes", self.worker)
+        with keptCohort(cohort, out, self.worker) as path:
             self.worker.run("Starting", "habitus", "fit", path, "-o", out, *arguments)
-        if not isinstance(cohort, (str, Path)):
-            removeUnlisted(path)
         for volume in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
             forgetAssignment(volume, out / "model")  # the phenotypes may have other numbers now
         return CohortResult(out)
@@ -148,13 +150,7 @@ class LungPhenotypingLogic(ScriptedLoadableModuleLogic):
         """Load a case of a finished study with its masks, as last corrected."""
         if caseId not in result.cases:
             raise LungStrataError(f"{caseId} has no masks: {result.excluded.get(caseId, 'it is not in the study')}")
-        case = result.cases[caseId]
-        with scratchFolder() as folder:
-            path = Path(case["ct"])
-            if path.is_dir():
-                self.worker.run("Reading the series", "convert", path, "-o", folder)
-                path = folder / "ct.nrrd"
-            volume = loadCt(path, caseId, "case")
+        volume = loadScan(self.worker, result.cases[caseId]["ct"], caseId, "case")
         return volume, loadCaseMasks(volume, result, caseId)
 
     def saveCorrection(self, volume: VolumeNode) -> None:
@@ -164,13 +160,3 @@ class LungPhenotypingLogic(ScriptedLoadableModuleLogic):
     def makeDemo(self, out: str | Path, cases: int = 24) -> Path:
         """Write a synthetic cohort into a folder, and return the path of its table."""
         return self.worker.makeDemo("habitus", out, cases)
-
-    def _scan(self, volume: VolumeNode, segmentation: SegmentationNode | None, folder: Path) -> list[object]:
-        """Write a volume and its masks, and return the arguments that name them and the output folder."""
-        ct = writeVolume(volume, folder / "ct.nrrd")
-        return [
-            ct,
-            "-o",
-            folder / "out",
-            *options(**writeMasks(volume, segmentation or attached(volume, "masks"), folder)),
-        ]

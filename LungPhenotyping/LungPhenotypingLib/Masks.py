@@ -1,5 +1,6 @@
 """A scan's lungs and body, between the engine's files and a segmentation."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from LungStrataLib.Folders import stagingFolder
 from LungStrataLib.Nodes import attach, attached
 from LungStrataLib.Segments import addMask, liesOn, newSegmentation, segmentMask
 from LungStrataLib.Volumes import readImage, writeImage, writeVolume
+from LungStrataLib.Worker import options
 
 RIGHT, LEFT, BODY = "Right lung", "Left lung", "Body"
 
@@ -67,6 +69,17 @@ def writeMasks(
     """Write ``maskArrays`` into a folder, and return the files by role; none without a segmentation."""
     arrays = maskArrays(volume, node) if node else {}
     return {role: writeVolume(volume, folder / f"{role}.nrrd", array) for role, array in arrays.items()}
+
+
+def scanArguments(
+    volume: slicer.vtkMRMLScalarVolumeNode,
+    node: slicer.vtkMRMLSegmentationNode | None,
+    folder: Path,
+    roles: Collection[str] = ("lungs", "body"),
+) -> list[object]:
+    """Write a volume and its masks, and return the arguments that name them and the output folder ``out``."""
+    ct, masks = writeVolume(volume, folder / "ct.nrrd"), writeMasks(volume, node or attached(volume, "masks"), folder)
+    return [ct, "-o", folder / "out", *options(**{role: masks.get(role) for role in roles})]
 
 
 def saveMasks(volume: slicer.vtkMRMLScalarVolumeNode, original: Path, folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""The panel's "This scan" section."""
+"""The panel's sections for one scan: its masks and measures, and its phenotype."""
 
 import slicer
 
@@ -9,6 +9,7 @@ from LungStrataLib.Panel import Panel
 from LungStrataLib.SegmentEditor import addSegmentEditor
 from LungStrataLib.Volumes import usersVolumes
 
+_STUDIES = {"habitus": "Body habitus", "parenchyma": "Parenchymal patterns and strata"}
 _METHODS = {"builtin": "Built-in", "brainsfit": "General Registration (BRAINSFit)", "node": "A transform in the scene"}
 _OVERLAYS = {
     "": "None",
@@ -24,13 +25,13 @@ class ScanSection:
         self.panel, self.logic, self.settings = panel, panel.logic, panel.settings
         self._shown: tuple = (None, "")
         form = Form(panel, "This scan")
+        tip = "Which study's sections to show below."
+        form.choice("study", "Study:", tip, lambda: _STUDIES, "habitus")
         form.node("volume", "CT:", "vtkMRMLScalarVolumeNode", "A chest CT in Hounsfield units.", subclasses=False)
         tip = "Find both lungs and the body, and measure them. An earlier segmentation is kept, but no longer used."
         form.button("segment", "Segment lungs and body", tip, self._segment, self._needsVolume)
-        addSegmentEditor(
-            Form(panel, "Correct the masks", form, collapsed=True),
-            lambda: (self._result("masks"), self.settings["volume"]),
-        )
+        self._corrections = Form(panel, "Correct the masks", form, collapsed=True)
+        addSegmentEditor(self._corrections, lambda: (self._result("masks"), self.settings["volume"]))
         form.button(
             "measure",
             "Update measures",
@@ -41,6 +42,7 @@ class ScanSection:
         form.table("measures", "As of the last segmentation or update.", lambda: self._result("measures"), 170)
         form.note("cautions", lambda: self._summary("measures"))
 
+        self.phenotypeForm = form = Form(panel, "Phenotype of this scan")
         form.path("model", "Model:", "The result folder of a cohort study.")
         form.choice(
             "method", "Registration:", "How to align the CT to the model's reference.", lambda: _METHODS, "builtin"
@@ -88,14 +90,17 @@ class ScanSection:
 
     def _showResults(self) -> None:
         """Bring the views to the chosen volume, but only when that choice or its results have changed."""
-        volume, overlay = self.settings["volume"], self.settings["overlay"]
+        volume, habitus = self.settings["volume"], self.settings["study"] == "habitus"
+        overlay = self.settings["overlay"] if habitus else ""
+        correcting = not self._corrections.section.collapsed
+        segments = self._result("masks" if habitus or correcting else self.settings["layer"]) or self._result("masks")
         if not self.panel.entered:
             return
-        if volume and self._shown != (volume, overlay):
+        if volume and self._shown != (volume, overlay, segments):
             slicer.util.setSliceViewerLayers(
                 volume, self._result(overlay), foregroundOpacity=0.6, fit=volume != self._shown[0]
             )
-            for masks in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
-                if masks.GetAttribute(ROLE) == "masks":
-                    masks.SetDisplayVisibility(masks == self._result("masks"))
-        self._shown = volume, overlay
+            for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
+                if node.GetAttribute(ROLE) in ("masks", "patterns", "examples"):
+                    node.SetDisplayVisibility(node == segments)
+        self._shown = volume, overlay, segments

@@ -8,7 +8,7 @@ import pytest
 import SimpleITK as sitk
 
 from helpers import array, save
-from lungstrata.demo.lung_texture import NOISE_HU, SPACING_MM, TYPES, draw_patterns, write_cohort
+from lungstrata.demo.parenchyma import NOISE_HU, SPACING_MM, TYPES, draw_patterns, write_cohort
 from lungstrata.demo.phantom import Build, make_phantom
 from lungstrata.errors import InputError
 from lungstrata.parenchyma import cases

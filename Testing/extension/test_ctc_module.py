@@ -12,7 +12,7 @@ from LungStrataLib.BrainsFit import middleOf
 from LungStrataLib.Contours import Contour
 from LungStrataLib.Nodes import attached
 from LungStrataLib.Tables import readRows
-from LungStrataLib.Volumes import readImage
+from LungStrataLib.Volumes import loadCt, readImage
 
 
 def column(table, name):
@@ -136,3 +136,34 @@ def test_a_contour_follows_a_pet_that_is_displaced(method, tmp_path):
 
 def test_reload_and_test(modules):
     modules["CTCRadiomics"].runTest()
+
+
+def test_the_panel_never_pairs_scans_by_itself_nor_keeps_a_stale_result(open_panel, app, logic, tmp_path):
+    user, table = open_panel(CTCRadiomicsWidget), logic.worker.makeDemo("ctc", tmp_path, 6)
+    settings, forms, rows = user.widget.settings, user.widget.patientSection.forms, readRows(table)
+    for time, form in forms.items():
+        for kind in ("ct", "pet"):
+            settings[f"{kind}.{time}"] = loadCt(table.parent / rows[0][f"{kind}_{time}"], f"{kind} {time}", "scan")
+        form.choose(Contour.of(user.widget.logic.loadContours(table.parent / rows[0][f"mask_{time}"], form["ct"])))
+    user.click("analyse")
+    assert "SUVmax" in user["lesions"].text()
+    suv = slicer.util.arrayFromVolume(forms["pre"]["pet"])
+    suv[np.unravel_index(suv.argmax(), suv.shape)] *= 2
+    slicer.util.arrayFromVolumeModified(forms["pre"]["pet"])
+    assert "SUVmax" not in user["lesions"].text()
+
+    for kind in ("contours", "pet"):
+        slicer.mrmlScene.RemoveNode(forms["post"][kind])
+        assert forms["post"][kind] is None and user[f"{kind}.post"].currentText() == "None"
+    slicer.mrmlScene.RemoveNode(forms["pre"]["ct"])
+    loadCt(table.parent / rows[1]["ct_pre"], "next patient", "scan")
+    user.choose("ct.pre", "next patient")
+    assert [form[kind] for form in forms.values() for kind in ("pet", "contours")] + [forms["post"]["ct"]] == [None] * 5
+
+    (tmp_path / "mine.csv").write_text("id,CT pre,pet_response,patient_died,ctc_post\n1,a,1,0,2\n")
+    user.type("table", tmp_path / "mine.csv")
+    assert [user["exclude"].item(row).text() for row in range(user["exclude"].count())] == [
+        "pet_response",
+        "patient_died",
+    ]
+    assert not app.dialogs

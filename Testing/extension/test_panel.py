@@ -9,6 +9,7 @@ from PySide6 import QtCore, QtGui, QtWidgets
 
 from LungPhenotyping import LungPhenotypingWidget
 from LungPhenotypingLib.Cohort import resultNodes
+from LungStrataLib.Scans import loadScan
 from LungStrataLib.Tables import readRows
 
 
@@ -195,3 +196,17 @@ def test_a_running_job_shows_progress_and_can_be_stopped(user, app, demo_table, 
     assert seen == [(6, False)]
     assert not (user["cancel"].isVisible() or app.dialogs or (tmp_path / "phenotypes.csv").exists())
     assert user["demo"].isEnabled()
+
+
+def test_a_dicom_export_becomes_the_cohorts_table(user, app, data, monkeypatch, tmp_path):
+    monkeypatch.setattr(QtWidgets.QFileDialog, "getExistingDirectory", lambda *_: str(data / "chest_ct/4D-Lung-113"))
+    assert "choose a results folder" in user["out.import"].text()
+    user.choose("source", "A folder")
+    user.type("out", tmp_path)
+    user.click("out.import")
+    assert user["out.import.summary"].text().startswith("Chose 1 of 1 series. Rows in the table: 1.")
+    assert user.usable("table").text() == str(tmp_path / "inventory/cohort.csv")
+    (row,) = readRows(tmp_path / "inventory/cohort.csv")
+    volume = loadScan(user.widget.logic.worker, tmp_path / "inventory" / row["ct"], row["id"], "case")
+    assert volume.GetImageData().GetDimensions()[2] == len(list((data / "chest_ct/4D-Lung-113/dicom").iterdir()))
+    assert not app.dialogs

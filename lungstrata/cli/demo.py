@@ -7,14 +7,15 @@ from typing import Annotated
 
 import typer
 
-from lungstrata.cli import ctc, ggn, habitus
+from lungstrata.cli import ctc, ggn, habitus, parenchyma, parenchyma_scans
 from lungstrata.cli.display import show_progress
-from lungstrata.cli.options import Jobs, Seed
+from lungstrata.cli.options import Jobs, Scheduler, Seed
 from lungstrata.habitus.settings import Settings
 
 
 class Study(StrEnum):
     HABITUS = "habitus"
+    PARENCHYMA = "parenchyma"
     GGN = "ggn"
     CTC = "ctc"
 
@@ -25,6 +26,7 @@ def demo(
     cases: Annotated[int | None, typer.Option(min=6, max=5000, help="Number of phantoms.")] = None,
     data_only: Annotated[bool, typer.Option("--data-only", help="Write the cohort, and do not run the study.")] = False,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     seed: Seed = 0,
 ) -> None:
     """Generate a synthetic cohort and run a study on it. Nothing is downloaded."""
@@ -37,6 +39,9 @@ def demo(
         return
     if study is Study.HABITUS:
         habitus.run_fit(cohort, out, Settings(covariates=source.COVARIATES, seed=seed), jobs)
+    elif study is Study.PARENCHYMA:
+        parenchyma_scans.classify(cohort, out / "patterns", jobs=jobs)
+        parenchyma.stratify(out / "patterns", out / "strata", clinical=cohort, jobs=jobs, seed=seed)
     elif study is Study.GGN:
         ggn.fit(cohort, source.OUTCOME, out, jobs=jobs, seed=seed)
     else:

@@ -21,7 +21,7 @@ class User:
 
     def fit(self):
         slicer.app.processEvents()
-        self.root.resize(470, self.root.sizeHint().height())
+        self.root.resize(470, max(self.root.sizeHint().height(), self.root.heightForWidth(470)))
         slicer.app.processEvents()
 
     def click(self, name):
