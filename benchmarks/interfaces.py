@@ -1,6 +1,6 @@
 """Each feature's time from Python, from the command line and from the Slicer logic, start-up and report included.
 
-    python run.py benchmark interfaces [habitus] [ggn] [ctc]
+    python run.py benchmark interfaces [habitus] [parenchyma] [ggn] [ctc]
 
 The Slicer column needs the environment that `python run.py test extension` makes.
 """
@@ -19,10 +19,11 @@ import numpy as np
 import SimpleITK as sitk
 
 from common import best_of, data_folder, full_size_scan
-from lungstrata import ctc, ggn, habitus
+from lungstrata import ctc, ggn, habitus, parenchyma
 from lungstrata.chest import measure_lungs
 from lungstrata.demo import ctc as ctc_demo
 from lungstrata.demo import ggn as ggn_demo
+from lungstrata.demo import strata as strata_demo
 from lungstrata.ggn.scoring import Options
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -83,6 +84,17 @@ def habitus_features(folder: Path) -> Iterator[Feature]:
     yield Feature("habitus fit, 11 scans", *fit, "", f"logic.fit({str(cohort)!r}, out).load()")
 
 
+def parenchyma_features(folder: Path) -> Iterator[Feature]:
+    for size, name in ("5 M voxels", "R01-001"), ("32 M voxels", "LIDC-IDRI-0002"):
+        ct = data_folder() / "chest_ct" / name / "ct.nii.gz"
+        classify = partial(parenchyma.classify, ct, report=False), ["parenchyma", "classify", ct, "--no-report"]
+        yield Feature(f"parenchyma classify, {size}", *classify, f"ct = load({str(ct)!r})", "logic.classify(ct)")
+    table = folder / "regions.csv"
+    strata_demo.regions_table(strata_demo.simulate_volumes(1322)[0]).to_csv(table, index=False)
+    stratify = partial(parenchyma.stratify, table), ["parenchyma", "stratify", table]
+    yield Feature("parenchyma stratify, 1,322", *stratify, "", f"logic.stratify({str(table)!r}, out).load()")
+
+
 def ggn_features(folder: Path) -> Iterator[Feature]:
     whole, centre = full_size_scan()
     sitk.WriteImage(whole, folder / "whole.nrrd")
@@ -132,6 +144,7 @@ def ctc_features(folder: Path) -> Iterator[Feature]:
 
 STUDIES = {
     "habitus": ("LungPhenotyping", habitus_features),
+    "parenchyma": ("LungPhenotyping", parenchyma_features),
     "ggn": ("GGNInvasiveness", ggn_features),
     "ctc": ("CTCRadiomics", ctc_features),
 }

@@ -63,7 +63,7 @@ def test_the_command_gives_the_librarys_values_for_chosen_contours_of_a_dicom_fo
 
 def test_a_ct_preset_on_a_pet_is_refused(data, tmp_path):
     folder = data / "petct/STS_003/PET"
-    with pytest.raises(InputError, match="choose --preset ctc-pet"):
+    with pytest.raises(InputError, match="use the preset ctc-pet"):
         extract_image(folder / "image", folder / "mask", tmp_path)
     (row,) = extract_image(
         folder / "image", folder.parent / "nifti/CT_mask.nii.gz", tmp_path, Recipe.of("ctc-pet")

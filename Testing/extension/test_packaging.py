@@ -136,6 +136,13 @@ def test_the_other_headless_scripts_fit_a_model(installed, logic, study, cases, 
     assert f"Synthetic data. Held-out AUC {auc:.2f}" in result.stdout
 
 
+def test_the_installed_tree_classifies_and_stratifies(installed, logic, tmp_path):
+    table = logic.worker.makeDemo("parenchyma", tmp_path, 8)
+    result = headless(installed, table, "-o", tmp_path / "out", script="parenchyma.py")
+    assert result.returncode == 0, result.stderr
+    assert "Synthetic data. 8 patients form" in result.stdout
+
+
 @pytest.mark.parametrize(
     ("arguments", "code", "words"), [(["--clusters", "9"], 1, "needs at least 9"), (["--x"], 2, "usage")]
 )

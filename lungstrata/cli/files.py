@@ -9,7 +9,8 @@ from lungstrata.cli.options import Out
 
 
 def convert(
-    scan: Annotated[Path, typer.Argument(help="Folder of a DICOM series, or an image file.")], out: Out
+    scan: Annotated[Path, typer.Argument(help="An image file, the folder of a DICOM series, or a .series file.")],
+    out: Out,
 ) -> None:
     """Write a scan as ct.nrrd, on the grid that its masks have."""
     from lungstrata.io.images import read_scan, write_image

@@ -146,7 +146,10 @@ def build_blocks(
     scans = [name for name in _FILES[:4] if cells[name].any()]
     wanted = set(wanted) - set(imaging.without)
     if not scans and wanted - {"clinical"}:
-        raise InputError(f"{cohort}: it names no scan; give it columns {', '.join(_FILES[:6])}, or as many as you have")
+        raise InputError(
+            f"{cohort}: it names no scan; give it columns {', '.join(_FILES[:6])}, or as many as you have. "
+            "Of an inventory, take pre_post.csv"
+        )
     scans = [name for name in scans if name in wanted or f"{name.split('_')[0]}_delta" in wanted]
     rows, missing, correlations = _extract(results, cohort, cells, scans, imaging, jobs, progress)
 
