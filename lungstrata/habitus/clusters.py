@@ -10,9 +10,9 @@ from scipy.cluster import hierarchy
 from lungstrata.errors import InputError
 from lungstrata.habitus.settings import MAX_CLUSTERS
 from lungstrata.progress import Progress, silent
+from lungstrata.stats.stability import jaccard_stability, subsamples
 
 LEAST_SCANS = 4
-SUBSAMPLE = 0.8
 
 _RESAMPLING = "Resampling"
 
@@ -119,23 +119,13 @@ def stability(
 
     The measure is Hennig's: the Jaccard index of the phenotype and the new group most like it.
     """
-    count, rng = labels.max(), np.random.default_rng(seed)
-    jaccard = np.full((resamples, count), np.nan)
+    count, repeats = labels.max(), []
     progress(_RESAMPLING, 0, resamples)
-    for draw in range(resamples):
-        drawn = np.sort(rng.choice(len(labels), max(int(SUBSAMPLE * len(labels)), count), replace=False))
-        groups = _cut(_link(distances, drawn), count)
-        both = np.zeros((count, count))
-        np.add.at(both, (labels[drawn] - 1, groups), 1)
-        best = (both / (both.sum(axis=1, keepdims=True) + both.sum(axis=0) - both)).max(axis=1)
-        jaccard[draw] = np.where(both.any(axis=1), best, np.nan)
-        progress(_RESAMPLING, draw + 1, resamples)
-    draws, sizes = pd.DataFrame(jaccard), np.bincount(labels)[1:]
-    verdict = np.select(
-        [sizes < 3, draws.mean() >= 0.75, draws.mean() > 0.5], ["too small", "stable", "doubtful"], "unstable"
-    )
-    columns = {"phenotype": range(1, count + 1), "n": sizes, "mean_jaccard": draws.mean()}
-    return pd.DataFrame(columns | {"share_dissolved": (draws <= 0.5).sum() / draws.count(), "verdict": verdict})
+    for drawn in subsamples(len(labels), resamples, seed, least=count):
+        repeats.append((drawn, _cut(_link(distances, drawn), count)))
+        progress(_RESAMPLING, len(repeats), resamples)
+    table = jaccard_stability(labels, repeats)
+    return table.set_axis(pd.RangeIndex(1, count + 1, name="phenotype")).reset_index()
 
 
 def embed(distances: np.ndarray, *, seed: int) -> np.ndarray:

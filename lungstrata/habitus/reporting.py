@@ -9,13 +9,13 @@ from matplotlib.figure import Figure
 from lungstrata.habitus import figures
 from lungstrata.habitus.case_report import add_cases
 from lungstrata.habitus.characterise import Outcome
-from lungstrata.habitus.clusters import SUBSAMPLE
 from lungstrata.habitus.pipeline import Pipeline
 from lungstrata.habitus.reference import typical_case
 from lungstrata.habitus.settings import Settings
 from lungstrata.habitus.study import Study
 from lungstrata.report import Report
 from lungstrata.report.survival import forest_figure, kaplan_meier_figure
+from lungstrata.stats.stability import SUBSAMPLE
 
 _COX_COLUMNS = "Proportional p tests the proportional-hazards assumption; a small value speaks against it."
 

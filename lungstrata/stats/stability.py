@@ -8,10 +8,10 @@ import pandas as pd
 SUBSAMPLE = 0.8
 
 
-def subsamples(count: int, resamples: int, seed: int) -> list[np.ndarray]:
+def subsamples(count: int, resamples: int, seed: int, *, least: int = 0) -> list[np.ndarray]:
     """Sorted rows, drawn without replacement."""
-    rng = np.random.default_rng(seed)
-    return [np.sort(rng.choice(count, int(SUBSAMPLE * count), replace=False)) for _ in range(resamples)]
+    rng, size = np.random.default_rng(seed), max(int(SUBSAMPLE * count), least)
+    return [np.sort(rng.choice(count, size, replace=False)) for _ in range(resamples)]
 
 
 def jaccard_stability(labels: np.ndarray, repeats: Iterable[tuple[np.ndarray, np.ndarray]]) -> pd.DataFrame:
