@@ -89,6 +89,21 @@ def test_the_stored_axis_order_and_voxel_type_change_nothing(chest, result, tmp_
     assert not (tmp_path / "out/report.html").exists()
 
 
+@pytest.mark.parametrize("pixel_mm", [1.75, 1.953125])
+def test_the_last_digits_of_the_spacing_change_nothing(chest, tmp_path, pixel_mm):
+    """The first puts voxels on the rim of a window, and the second lies halfway between two rounded spacings."""
+    found = []
+    for name, factor in (("below", 1 - 1e-8), ("above", 1 + 1e-8)):
+        image = chest.volume.to_image()
+        image.SetSpacing([pixel_mm * factor, pixel_mm * factor, SPACING_MM * factor])
+        sitk.WriteImage(sitk.DICOMOrient(image, "RAI" if factor > 1 else "LPS"), tmp_path / f"{name}.nrrd")
+        row = classify(tmp_path / f"{name}.nrrd", tmp_path / name, report=False).cases[0]
+        labels = sitk.ReadImage(tmp_path / name / row["folder"] / "patterns.nii.gz")
+        found.append(array(sitk.DICOMOrient(labels, "LPS")))
+        assert row["classified_ml"] == pytest.approx(np.count_nonzero(found[-1]) * pixel_mm**2 * SPACING_MM / 1000)
+    assert np.array_equal(*found)
+
+
 def test_a_cohort_carries_its_columns_and_excludes_bad_cases(chest, tmp_path):
     cohort = write_cohort(tmp_path / "demo", cases=4, jobs=1)
     table = pd.read_csv(cohort).assign(patient=["007", "007", "b", "c"], when="2020-01-31", kernel="B70f")

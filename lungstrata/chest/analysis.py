@@ -18,7 +18,7 @@ from lungstrata.chest.vertebrae import read_levels
 from lungstrata.errors import InputError
 from lungstrata.io.case import Case
 from lungstrata.io.csv_output import write_column, write_rows
-from lungstrata.io.images import read_labels, read_scan, write_image
+from lungstrata.io.images import Scan, read_labels, read_scan, write_image
 from lungstrata.io.paths import split_image_name
 from lungstrata.io.results import result_folder
 from lungstrata.volume import Volume
@@ -71,15 +71,32 @@ class Analysis:
         draw_preview(self.chest, self.walls).save(preview, quality=70)
 
 
-def analyse(case: Case, vertebra_labels: Sequence[int] | None = None) -> Analysis:
-    """Read, segment and measure a case, using its ``lungs``, ``body`` and ``vertebrae`` files if it has them."""
-    scan = read_scan(case.files["ct"])
+def read_ct(path: Path) -> tuple[Scan, Volume]:
+    """A scan, and its HU on a grid whose steps are rounded to 0.00001 mm.
+
+    File formats and Slicer disagree on the last digits of a spacing, and these must not decide a voxel's label. The
+    rounding turns at ...55, because spacings such as 0.703125 mm lie exactly on ...50.
+    """
+    scan = read_scan(path)
     modality = scan.acquisition.get("modality", "CT")
     if modality != "CT":
         raise InputError(f"the image is not a CT in Hounsfield units: its DICOM modality is {modality}")
     ct = _as_hounsfield(Volume.from_image(scan.image))
+    affine = ct.affine.copy()
+    affine[:3, :3] = np.round(affine[:3, :3] - 5e-7, 5)
+    return scan, Volume(ct.array, affine)
+
+
+def analyse(
+    case: Case, vertebra_labels: Sequence[int] | None = None, *, read: tuple[Scan, Volume] | None = None
+) -> Analysis:
+    """Read, segment and measure a case, using its ``lungs``, ``body`` and ``vertebrae`` files if it has them.
+
+    ``read`` is what ``read_ct`` gave for its CT, if the caller has that already.
+    """
+    scan, ct = read or read_ct(case.files["ct"])
     given = {
-        role: Volume.from_image(read_labels(case.files[role], scan.image))
+        role: ct.with_array(Volume.from_image(read_labels(case.files[role], scan.image)).array)
         for role in ("lungs", "body")
         if role in case.files
     }
@@ -98,8 +115,9 @@ def analyse(case: Case, vertebra_labels: Sequence[int] | None = None) -> Analysi
         levels_from = "spine" if seen else "proportions"
     walls = {level: find_wall(chest, levels[level]) if level in levels else None for level in LEVELS}
     outline_mm, cut_off = measures.lung_outline(lungs), checks.cut_off(chest)
+    lungs_image = lungs.to_image(scan.image)
     row = {
-        **measures.lung_volumes(lungs),
+        **measures.lung_volumes(Volume.from_image(lungs_image)),
         **measures.lung_dimensions(outline_mm),
         "lungs_cut_off": cut_off is not None,
         **measures.densitometry(ct, lungs, chest),
@@ -113,7 +131,7 @@ def analyse(case: Case, vertebra_labels: Sequence[int] | None = None) -> Analysi
         **{f"t{level}_z_mm": float(levels[level][2]) if level in levels else None for level in LEVELS},
         "levels_from": levels_from,
     }
-    return Analysis(chest, lungs.to_image(scan.image), body.to_image(scan.image), outline_mm, walls, cut_off, row)
+    return Analysis(chest, lungs_image, body.to_image(scan.image), outline_mm, walls, cut_off, row)
 
 
 def _as_hounsfield(ct: Volume) -> Volume:

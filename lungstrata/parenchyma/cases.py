@@ -10,11 +10,11 @@ import numpy as np
 import SimpleITK as sitk
 
 from lungstrata.batch import Failure, cached, fingerprint
-from lungstrata.chest import Analysis, analyse
+from lungstrata.chest.analysis import Analysis, analyse, read_ct
 from lungstrata.errors import InputError
 from lungstrata.io.case import Case
 from lungstrata.io.cohort import read_cohort, read_patients, read_rows, resolve
-from lungstrata.io.images import Scan, content_digest, read_scan, write_image
+from lungstrata.io.images import Scan, content_digest, write_image
 from lungstrata.io.paths import is_table, safe_name
 from lungstrata.io.results import write_json
 from lungstrata.io.segments import Segments, read_segments
@@ -92,7 +92,7 @@ class Scans:
 
 @dataclass(frozen=True, eq=False)
 class Opened:
-    """A scan whose lungs are found. ``ct`` is in whole HU; ``sides`` is 1 right and 2 left on its grid."""
+    """A scan whose lungs are found. ``ct`` is as ``read_ct`` gives it; ``sides`` is 1 right and 2 left on its grid."""
 
     scan: Scan
     ct: Volume
@@ -102,11 +102,10 @@ class Opened:
 
     @classmethod
     def of(cls, case: Case) -> "Opened":
-        analysis = analyse(Case(case.id, {role: case.files[role] for role in ("ct", "lungs") if role in case.files}))
-        scan = read_scan(case.files["ct"])
-        ct, sides = Volume.from_image(scan.image), Volume.from_image(analysis.lungs).array
-        if ct.array.dtype != np.int16:
-            ct = ct.with_array(np.nan_to_num(ct.array, nan=-1024).clip(-1024, 3071).round().astype(np.int16))
+        scan, ct = read_ct(case.files["ct"])
+        files = {role: case.files[role] for role in ("ct", "lungs") if role in case.files}
+        analysis = analyse(Case(case.id, files), read=(scan, ct))
+        sides = Volume.from_image(analysis.lungs).array
         return cls(scan, ct, sides, analysis, Parenchyma.of(ct, sides, analysis.chest))
 
 
@@ -158,11 +157,12 @@ def _classify(case: Case, exemplars: Exemplars, folder: Path) -> None:
     opened = Opened.of(case)
     ct, parenchyma, row = opened.ct, opened.parenchyma, opened.analysis.row
     patterns = parenchyma.label(exemplars)
-    regions_ml = regional_volumes(patterns, opened.sides[parenchyma.box])
+    voxel_ml = float(np.prod(opened.scan.image.GetSpacing())) / 1000  # that of ``ct`` is rounded
+    regions_ml = regional_volumes(patterns, opened.sides[parenchyma.box]) * (voxel_ml / ct.voxel_ml)
     whole = np.zeros(ct.array.shape, np.uint8)
     whole[parenchyma.box] = patterns.array
     image = ct.with_array(whole).to_image(opened.scan.image)
-    lobes_ml = _lobar_volumes(case.files["lobes"], opened.scan, image, ct.voxel_ml) if "lobes" in case.files else {}
+    lobes_ml = _lobar_volumes(case.files["lobes"], opened.scan, image, voxel_ml) if "lobes" in case.files else {}
 
     label_map, glyph, preview = (folder / name for name in CASE_FILES)
     write_image(image, label_map)

@@ -53,7 +53,7 @@ class Texture:
         points = np.ascontiguousarray(points, np.int64)
         parts = []
         for name, diameter_mm, quantiles in WINDOWS:
-            radius_mm = diameter_mm / 2
+            radius_mm = diameter_mm / 2 + 1e-3  # with pixels of 1 or 1.75 mm, some lie exactly on the rim
             reach = int(radius_mm / self.pixel_mm[0])
             rows_mm = np.arange(-reach, reach + 1) * self.pixel_mm[0]
             half_widths = (np.sqrt((radius_mm**2 - rows_mm**2).clip(0)) / self.pixel_mm[1]).astype(np.int64)
