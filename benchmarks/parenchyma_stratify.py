@@ -1,8 +1,10 @@
-"""Stratifying 1,322 simulated patients: CPU seconds against scikit-learn, and how well the planted types come back.
+"""Stratifying simulated patients: CPU seconds against scikit-learn, and how well the planted types come back.
 
 Run with one thread: OMP_NUM_THREADS=1 python benchmarks/parenchyma_stratify.py
+With --patients N, only the whole command is measured, at that size.
 """
 
+import argparse
 import tempfile
 import time
 import warnings
@@ -12,7 +14,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.distance import squareform
 from sklearn.cluster import AffinityPropagation
 from sklearn.metrics import adjusted_rand_score
 
@@ -21,7 +22,7 @@ from lungstrata.demo.strata import TYPES, clinical_table, regions_table, simulat
 from lungstrata.parenchyma import stratify
 from lungstrata.parenchyma.strata.description import obstructiveness
 from lungstrata.parenchyma.strata.distance import dissimilarities
-from lungstrata.parenchyma.strata.passes import first_pass, second_pass, two_passes
+from lungstrata.parenchyma.strata.passes import first_pass, first_preference, second_pass, two_passes
 from lungstrata.parenchyma.strata.settings import Settings
 from lungstrata.stats.anosim import pairwise_r
 
@@ -30,6 +31,7 @@ COHORTS = {
     "3 distinct types": (tuple(TYPES)[::2], 0.15),
     "6 distinct types": (tuple(TYPES), 0.15),
     "6 overlapping types": (tuple(TYPES), 1.0),
+    "mostly normal": ((*TYPES, *["near_normal"] * 18), 0.6),
 }
 
 
@@ -44,7 +46,7 @@ def cpu_seconds(work: Callable[..., Any], *arguments: Any, repeats: int = 3, **o
 
 def speed(name: str, volumes_ml: np.ndarray) -> None:
     distance_s, distances = cpu_seconds(dissimilarities, volumes_ml)
-    first_s, first = cpu_seconds(first_pass, distances)
+    first_s, first = cpu_seconds(first_pass, distances, obstructiveness(volumes_ml), np.arange(PATIENTS))
     anosim_s, r = cpu_seconds(pairwise_r, distances, first.labels)
     second_s, _ = cpu_seconds(second_pass, r, Settings.separation)
     print(
@@ -52,7 +54,7 @@ def speed(name: str, volumes_ml: np.ndarray) -> None:
         f"{distance_s + anosim_s + second_s:.3f} s; our first pass {first_s:.2f} s, {len(r)} clusters"
     )
     similarities = -np.square(distances)
-    preference = np.median(squareform(similarities, checks=False))
+    preference = first_preference(distances)
     for label, options in {
         "its defaults": {},
         "our damping": {"damping": 0.8, "convergence_iter": 40, "max_iter": 500},
@@ -80,23 +82,47 @@ def recovery(name: str, types: tuple[str, ...], severity_sd: float) -> None:
         print(f"{name}, separation {separation}: strata {counts[separation]}, not of their type {strays[separation]}")
 
 
-def whole_run(folder: Path) -> None:
-    volumes_ml, planted = simulate_volumes(PATIENTS)
-    regions_table(volumes_ml).to_csv(folder / "regions.csv", index=False)
+def whole_run(folder: Path, patients: int, name: str) -> None:
+    types, severity_sd = COHORTS[name]
+    volumes_ml, planted = simulate_volumes(patients, types=types, severity_sd=severity_sd)
+    table = regions_table(volumes_ml)
+    table.assign(patient=table["id"], date="2024-03-31").to_csv(folder / "regions.csv", index=False)
+    del table
     clinical_table(volumes_ml).to_csv(folder / "clinical.csv", index=False)
-    seconds, study = cpu_seconds(stratify, folder, folder / "out", clinical=folder / "clinical.csv", jobs=1, repeats=1)
-    print(f"stratify with clinical data, 50 subsamples and the report: {seconds:.1f} s, {peak_memory_gb():.2f} GB")
+    starts = {"reading": time.process_time()}
+    stages = {("Strata", 0): "distances", ("Strata", 1): "passes", ("Strata", 2): "stability", ("Report", 0): "report"}
+
+    def progress(step: str, done: int, total: int) -> None:
+        if (step, done) in stages:
+            starts[stages[step, done]] = time.process_time()
+
+    study = stratify(folder, folder / "out", clinical=folder / "clinical.csv", jobs=1, progress=progress)
+    seconds = np.diff([*starts.values(), time.process_time()])
+    print(
+        f"{patients} patients, {name}, with clinical data, 50 subsamples and the report: {seconds.sum():.1f} s "
+        f"({', '.join(f'{stage} {part:.1f}' for stage, part in zip(starts, seconds, strict=True))}), "
+        f"{peak_memory_gb():.2f} GB, a report of {(folder / 'out/report.html').stat().st_size / 1e6:.1f} MB, "
+        f"{len(study.passes.exemplars)} clusters, {len(study.summary)} strata, converged: {study.passes.converged}"
+    )
+    planted = planted[np.argsort(regions_table(volumes_ml)["id"].unique())]  # the study sorts the ids as text
     type_of = pd.crosstab(study.passes.strata, planted).idxmax(axis=1)
-    new_ml, new_types = simulate_volumes(PATIENTS, seed=1)
+    new_ml, new_types = simulate_volumes(PATIENTS, types=types, severity_sd=severity_sd, seed=1)
     strata = study.model.place(new_ml)["stratum"].dropna()
     wrong = np.sum(strata.map(type_of) != new_types[strata.index])
     print(f"{PATIENTS} new patients: {PATIENTS - len(strata)} resemble no stratum, {wrong} get one of another type")
 
 
 if __name__ == "__main__":
-    for cohort, (planted_types, spread) in COHORTS.items():
-        speed(cohort, simulate_volumes(PATIENTS, types=planted_types, severity_sd=spread)[0])
-    for cohort, design in COHORTS.items():
-        recovery(cohort, *design)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--patients", type=int)
+    parser.add_argument("--cohort", choices=COHORTS, default="6 distinct types", help="for the whole command")
+    parser.add_argument("--keep", type=Path, help="a folder to leave its tables and results in")
+    given = parser.parse_args()
+    if not given.patients:
+        for cohort, (planted_types, spread) in COHORTS.items():
+            speed(cohort, simulate_volumes(PATIENTS, types=planted_types, severity_sd=spread)[0])
+        for cohort, design in COHORTS.items():
+            recovery(cohort, *design)
     with tempfile.TemporaryDirectory() as scratch:
-        whole_run(Path(scratch))
+        (given.keep or Path(scratch)).mkdir(parents=True, exist_ok=True)
+        whole_run(given.keep or Path(scratch), given.patients or PATIENTS, given.cohort)

@@ -41,6 +41,19 @@ def test_anosim_matches_vegan(reference, case, file, group, metric, scale):
         assert r[a, b] == r[b, a] == pytest.approx(alone.r, abs=1e-12)
 
 
+def test_pairwise_r_of_some_rows_with_ties_and_with_groups_far_apart():
+    rng = np.random.default_rng(0)
+    groups = np.repeat(range(5), [40, 3, 25, 1, 12])
+    points = rng.integers(0, 6, (len(groups), 2)) + np.array([0, 2, 7, 3, 40])[groups, None]
+    distances, rows = squareform(pdist(points, "cityblock")), rng.permutation(len(groups))[:-5]
+    r = pairwise_r(distances, groups[rows], rows)
+    for a, b in combinations(range(5), 2):
+        both = rows[np.isin(groups[rows], [a, b])]
+        assert r[a, b] == pytest.approx(
+            anosim(distances[np.ix_(both, both)], groups[both], permutations=0).r, abs=1e-12
+        )
+
+
 def test_two_lone_members_have_no_r():
     r = pairwise_r(squareform(pdist([[0], [1], [10], [20]])), np.array([0, 0, 1, 2]))
     np.testing.assert_array_equal(r, [[0, 1, 1], [1, 0, np.nan], [1, np.nan, 0]])
@@ -59,6 +72,18 @@ def test_affinity_propagation_matches_scikit_learn(seed):
         damping=0.8, convergence_iter=40, max_iter=500, affinity="precomputed", preference=np.median(pairs)
     ).fit(squareform(pairs))
     assert ours.converged
+    np.testing.assert_array_equal(ours.exemplars, peer.cluster_centers_indices_)
+    np.testing.assert_array_equal(ours.labels, peer.labels_)
+
+
+def test_with_candidates_it_matches_scikit_learn_barred_from_the_other_rows():
+    pairs = -pdist(np.random.default_rng(0).normal(size=(120, 3)), "sqeuclidean")
+    candidates, preferences = np.arange(0, 120, 3), np.where(np.arange(120) % 3, -1e6, np.median(pairs))
+    ours = affinity_propagation(squareform(pairs)[:, candidates], np.median(pairs), candidates)
+    barred = np.where(np.arange(120) % 3, -1e4, squareform(pairs))
+    peer = AffinityPropagation(
+        damping=0.8, convergence_iter=40, max_iter=500, affinity="precomputed", preference=preferences
+    ).fit(barred)
     np.testing.assert_array_equal(ours.exemplars, peer.cluster_centers_indices_)
     np.testing.assert_array_equal(ours.labels, peer.labels_)
 

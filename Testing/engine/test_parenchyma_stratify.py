@@ -16,9 +16,13 @@ from lungstrata.errors import InputError
 from lungstrata.parenchyma import assign, stratify
 from lungstrata.parenchyma.model import Model, cluster_limits
 from lungstrata.parenchyma.regions_table import read_regions
+from lungstrata.parenchyma.strata import study
+from lungstrata.parenchyma.strata.clinical_table import read_clinical
 from lungstrata.parenchyma.strata.description import describe, obstructiveness
 from lungstrata.parenchyma.strata.distance import dissimilarities
-from lungstrata.parenchyma.strata.passes import second_pass, two_passes
+from lungstrata.parenchyma.strata.matching import match, visits_of
+from lungstrata.parenchyma.strata.passes import first_preference, second_pass, two_passes
+from lungstrata.parenchyma.strata.reporting import cautions
 from lungstrata.parenchyma.strata.settings import Settings
 from lungstrata.parenchyma.strata.study import analyse
 from lungstrata.progress import silent
@@ -41,9 +45,9 @@ def one_way(a, b):
 
 
 def test_the_distance_is_the_formula_with_empty_regions_too():
-    volumes_ml = simulate_volumes(120)[0]
+    volumes_ml = simulate_volumes(530)[0]
     volumes_ml[0, :3] = volumes_ml[119, 2] = 0
-    some, distances = [0, 1, 2, 70, 119], dissimilarities(volumes_ml)
+    some, distances = [0, 1, 119, 529], dissimilarities(volumes_ml)
     expected = [[(one_way(a, b) + one_way(b, a)) / 2 for b in volumes_ml] for a in volumes_ml[some]]
     np.testing.assert_allclose(distances[some], expected, atol=1e-12)
     np.testing.assert_allclose(dissimilarities(1000 * volumes_ml[some], volumes_ml), expected, atol=1e-12)
@@ -63,6 +67,36 @@ def test_1322_patients_strata_do_not_mix_types_whatever_the_order(types):
     order = np.random.default_rng(0).permutation(1322)
     again = two_passes(distances[np.ix_(order, order)], scores[order], Settings.separation)
     np.testing.assert_array_equal(again.strata, passes.strata[order])
+
+
+def test_a_large_cohort_keeps_a_rare_type_apart_whatever_the_order():
+    volumes_ml, planted = simulate_volumes(2400, types=(*THREE * 399, *["combined"] * 2))
+    distances, scores = dissimilarities(volumes_ml), obstructiveness(volumes_ml)
+    passes = two_passes(distances, scores, Settings.separation)
+    assert pd.Series(planted).groupby(passes.strata).nunique().eq(1).all()
+    np.testing.assert_array_equal(distances[:, passes.exemplars].argmin(axis=1) + 1, passes.clusters)
+    order = np.random.default_rng(0).permutation(2400)
+    np.testing.assert_array_equal(
+        two_passes(distances, scores, Settings.separation, order).strata, passes.strata[order]
+    )
+
+
+def test_a_type_too_rare_for_a_stratum_is_pointed_out(tmp_path):
+    table = regions_table(simulate_volumes(91, types=(*THREE * 30, "ground_glass"))[0])
+    found = analyse(read_regions(save(table, tmp_path / "r.csv")), None, Settings(resamples=0), 1, silent)
+    assert any("a quarter of their tissue (1): synthetic_0091." in caution for caution in cautions(found))
+
+
+def test_a_mostly_normal_cohort_does_not_splinter():
+    volumes_ml, planted = simulate_volumes(400, types=(*TYPES, *["near_normal"] * 14), seed=3)
+    passes = two_passes(dissimilarities(volumes_ml), obstructiveness(volumes_ml), Settings.separation)
+    assert pd.Series(planted).groupby(passes.strata).nunique().eq(1).all()
+    assert passes.strata.max() <= 2 * len(TYPES)
+
+
+def test_a_varied_cohort_has_the_papers_preference():
+    distances = dissimilarities(simulate_volumes(90, severity_sd=1)[0])
+    assert first_preference(distances) == np.median(-(distances[np.triu_indices(90, 1)] ** 2))
 
 
 def test_separate_clusters_never_merge():
@@ -142,6 +176,39 @@ def test_eight_alike_patients_form_one_stratum(tmp_path):
     page = (tmp_path / "out/report.html").read_text("utf-8")
     for words in ("All patients form one stratum", "With 8 patients", "very same make-up", "1 of 8 patients have no"):
         assert words in page
+
+
+def test_a_cohort_too_large_for_the_memory_is_refused_before_its_distances(tmp_path, monkeypatch):
+    monkeypatch.setattr(study, "free_memory_gb", lambda: 0.3)
+    monkeypatch.delattr(study, "dissimilarities")
+    with pytest.raises(InputError, match=r"2,001 scans need 0\.7 GB of memory, and 0\.3 GB are free"):
+        stratify(save(regions_table(simulate_volumes(2001)[0]), tmp_path / "r.csv"), tmp_path / "out")
+
+
+def test_numbered_scans_never_get_the_row_of_a_patient_of_that_number(tmp_path):
+    table = regions_table(simulate_volumes(4)[0]).assign(
+        id=np.repeat([1, 2, 3, 4], 42), patient=np.repeat([1, 1, 2, 3], 42)
+    )
+    regions = read_regions(save(table, tmp_path / "r.csv"))
+
+    def ages(**columns):
+        clinical = read_clinical(save(pd.DataFrame(columns), tmp_path / "c.csv"), {})
+        return match(clinical, visits_of(regions, clinical))[0]["age"].fillna(0).to_dict()
+
+    with pytest.raises(InputError, match="'2' names both a patient and a scan of the patient '1'"):
+        ages(id=[1, 2, 3], age=[51, 52, 53])
+    assert ages(id=[1, 2, 3], patient=[1, 2, 3], age=[51, 52, 53]) == {"1": 51, "3": 52, "4": 53}
+    assert ages(id=[1, 2, 3, 4], patient=[1, 1, 2, 3], age=[51, 61, 52, 53]) == {"1": 51, "3": 52, "4": 53}
+    assert ages(id=[1, 2, 4], patient=[1, 1, 3], age=[51, 61, 53]) == {"1": 51, "3": 0, "4": 53}
+
+
+def test_undated_scans_follow_their_numbers_and_an_excluded_one_is_pointed_out(tmp_path):
+    volumes_ml = simulate_volumes(3)[0]
+    volumes_ml[0] = 0
+    table = regions_table(volumes_ml).assign(id=np.repeat(["m0", "m12", "m6"], 42), patient="A")
+    regions = read_regions(save(table, tmp_path / "r.csv"))
+    assert visits_of(regions, None)["visit"].to_dict() == {"m6": 1, "m12": 2}
+    assert "an excluded scan and a usable one (1): A" in regions.cautions[0]
 
 
 def test_too_few_patients_are_refused(tmp_path):

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from lungstrata.errors import InputError
+from lungstrata.io import tables
 from lungstrata.io.cohort import read_cohort
 from lungstrata.io.csv_output import write_table
 from lungstrata.io.paths import safe_name
@@ -80,6 +81,20 @@ def test_an_unclear_table_is_refused_with_the_cause(text, message, tmp_path):
 def test_minus_is_a_result_beside_plus_and_sex_codes_are_categories(tmp_path):
     clinical = read(tmp_path, "id,ct,egfr,bmi,sex\na,x,+,-,1\nb,y,-,20,2\n").clinical
     assert clinical.fillna(0).to_dict("list") == {"egfr": ["+", "-"], "bmi": [0, 20], "sex": ["1", "2"]}
+
+
+def test_a_table_over_the_row_limit_is_refused(tmp_path):
+    (tmp_path / "long.csv").write_text("id\n" + "1\n" * (tables.MAX_ROWS + 100))
+    with pytest.raises(InputError, match="over 2,000,000 rows"):
+        tables.read_table(tmp_path / "long.csv", ["id"])
+
+
+def test_a_very_wide_table_is_read_from_a_compressed_file(tmp_path):
+    table = pd.DataFrame([["007"] * 4000], columns=["id", *(f"{'feature' * 6}{n}" for n in range(3999))])
+    table.to_csv(tmp_path / "wide.csv.gz", index=False, encoding="utf-8-sig")
+    pd.testing.assert_frame_equal(
+        tables.read_table(tmp_path / "wide.csv.gz", ["id"])[0], table.set_axis([2]), check_dtype=False
+    )
 
 
 def test_dates_stay_text(tmp_path):

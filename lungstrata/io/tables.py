@@ -2,21 +2,26 @@
 
 import csv
 import gzip
-import io
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
+from typing import IO
 
+import numpy as np
 import pandas as pd
 
 from lungstrata.errors import InputError
 
-MAX_ROWS = 200_000
+MAX_ROWS = 2_000_000
 MISSING = frozenset({"", "na", "n/a", "n.a.", "nan", "null", "#n/a", "missing", "unknown", ".", "-", "–", "—", "?"})
 
+_HEAD_ROWS = 50
 _YES_NO = {"1": 1.0, "yes": 1.0, "y": 1.0, "true": 1.0, "0": 0.0, "no": 0.0, "n": 0.0, "false": 0.0}
 _PLAIN_NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _GROUPED = r"[+-]?[1-9]\d{{0,2}}(?:{0}\d{{3}})+(?:{1}\d+)?"
@@ -42,45 +47,79 @@ def read_table(path: Path, expected: Collection[str]) -> tuple[pd.DataFrame, Sou
     columns are dropped, and cells are stripped. Nothing is converted: ``007`` stays ``007``.
     """
     wanted = {column_key(name) for name in expected}
-    readings = _readings(path)
-    for name, rows in readings.items():
-        for number, row in enumerate(rows[:50], 1):
+    heads = _heads(path)
+    for name, head in heads.items():
+        for number, row in enumerate(head, 1):
             if wanted <= {column_key(cell) for cell in row}:
-                return _frame(path, rows, number), Source(path, semicolons=name == ";")
+                with _refusing_unreadable(path):
+                    return _frame(path, _rows(path, name), number), Source(path, semicolons=name == ";")
     raise InputError(
-        f"{path}: no row names the columns {', '.join(expected)} (it has: {', '.join(_header(readings)[:12])}); "
+        f"{path}: no row names the columns {', '.join(expected)} (it has: {', '.join(_header(heads)[:12])}); "
         "rename them, or map them with --column, as in --column id=PatientID"
     )
 
 
 def column_names(path: Path) -> list[str]:
     """The likely header of a table whose columns are not known yet."""
-    return _header(_readings(path))
+    return _header(_heads(path))
 
 
-def _header(readings: dict[str, list[list[str]]]) -> list[str]:
+def _header(heads: dict[str, list[list[str]]]) -> list[str]:
     """The first of the fullest rows near the top; of those with an ``id`` cell, if any has one."""
-    rows = [[cell for cell in row if cell] for reading in readings.values() for row in reading[:50]]
+    rows = [[cell for cell in row if cell] for head in heads.values() for row in head]
     return max([row for row in rows if "id" in map(column_key, row)] or rows, key=len, default=[])
 
 
-def _readings(path: Path) -> dict[str, list[list[str]]]:
-    """The file's cells: once for each sheet of a workbook, or for each separator of a text file."""
+def _heads(path: Path) -> dict[str, list[list[str]]]:
+    """The file's first rows: once for each sheet of a workbook, or for each separator of a text file."""
     if not path.is_file():
         raise InputError(f"{path}: no such file or folder; check the path")
-    try:
-        if path.suffix.lower() in (".xlsx", ".xlsm"):
-            sheets = pd.read_excel(path, None, header=None, dtype=str, na_filter=False, nrows=MAX_ROWS + 51)
-            readings = {name: sheet.to_numpy().tolist() for name, sheet in sheets.items()}
+    heads = {}
+    with _refusing_unreadable(path):
+        if _is_workbook(path):
+            sheets = pd.read_excel(path, None, header=None, dtype=str, na_filter=False, nrows=_HEAD_ROWS)
+            heads = {name: sheet.to_numpy().tolist() for name, sheet in sheets.items()}
         else:
-            with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-                text = file.read()
-            readings = {
-                mark: list(csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True)) for mark in ",;\t|"
-            }
+            for mark in ",;\t|":
+                # With the wrong separator, a row of a wide table is a cell too long for the reader.
+                with _open(path) as file, suppress(csv.Error):
+                    heads[mark] = list(islice(csv.reader(file, delimiter=mark, skipinitialspace=True), _HEAD_ROWS))
+    return {name: [list(map(_plain, row)) for row in rows] for name, rows in heads.items()}
+
+
+def _rows(path: Path, name: str) -> Iterator[list[str]]:
+    """Every row of the sheet, or with the separator, of this name."""
+    if _is_workbook(path):  # whose sheets cannot reach MAX_ROWS
+        yield from pd.read_excel(path, name, header=None, dtype=str, na_filter=False).to_numpy().tolist()
+        return
+    with _open(path) as file:
+        lines = 0
+        while block := file.read(1 << 20):
+            lines += block.count("\n")
+            if lines > MAX_ROWS + _HEAD_ROWS:
+                raise InputError(f"{path}: the table has over {MAX_ROWS:,} rows, which is the limit; split it")
+        file.seek(0)
+        yield from csv.reader(file, delimiter=name, skipinitialspace=True)
+
+
+def _is_workbook(path: Path) -> bool:
+    return path.suffix.lower() in (".xlsx", ".xlsm")
+
+
+def _open(path: Path) -> IO[str]:
+    if path.suffix.lower() == ".gz":
+        return gzip.open(path, "rt", encoding="utf-8-sig")
+    return path.open(encoding="utf-8-sig")
+
+
+@contextmanager
+def _refusing_unreadable(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
     except (ValueError, csv.Error, zipfile.BadZipFile, gzip.BadGzipFile, EOFError, KeyError):
         raise InputError(f"{path}: the table cannot be read; save it as 'CSV UTF-8' or as .xlsx") from None
-    return {name: [list(map(_plain, row)) for row in rows] for name, rows in readings.items()}
 
 
 def _plain(cell: str) -> str:
@@ -88,20 +127,24 @@ def _plain(cell: str) -> str:
     return cell[1:].strip() if cell.startswith(("'=", "'+", "'-", "'@")) else cell.strip()
 
 
-def _frame(path: Path, rows: list[list[str]], header_row: int) -> pd.DataFrame:
-    header = rows[header_row - 1]
-    body = {n: row for n, row in enumerate(rows[header_row:], header_row + 1) if any(row) and row != header}
-    if len(body) > MAX_ROWS:
-        raise InputError(f"{path}: the table has over {MAX_ROWS:,} rows, which is the limit; split it")
-    for number, row in body.items():
-        if any(row[len(header) :]):
+def _frame(path: Path, rows: Iterator[list[str]], header_row: int) -> pd.DataFrame:
+    plain = lru_cache(4096)(_plain)  # so that a long table holds each of its recurring words once
+    header = list(map(plain, next(islice(rows, header_row - 1, None))))
+    width, numbers, cells = len(header), [], []
+    for number, given in enumerate(rows, header_row + 1):
+        row = list(map(plain, given))
+        if not any(row) or row == header:
+            continue
+        if any(row[width:]):
             raise InputError(f"{path}, row {number}: more cells than the header has; quote cells that hold a separator")
+        numbers.append(number)
+        cells += row if len(row) == width else (row + [""] * width)[:width]
     named = [index for index, name in enumerate(header) if name]
     repeated = [key for key, count in Counter(column_key(header[index]) for index in named).items() if count > 1]
     if repeated:
         raise InputError(f"{path}: the column {repeated[0]!r} appears twice; rename one")
-    cells = [[row[index] if index < len(row) else "" for index in named] for row in body.values()]
-    return pd.DataFrame(cells, index=list(body), columns=[header[index] for index in named], dtype=object)
+    body = np.array(cells, object).reshape(len(numbers), width)[:, named]
+    return pd.DataFrame(body, index=numbers, columns=[header[index] for index in named], dtype=object)
 
 
 def is_missing(cells: pd.Series) -> pd.Series:

@@ -1,6 +1,7 @@
 """Regional volumes of the seven patterns: our ``regions.csv``, or another tool's table, long or wide."""
 
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -106,6 +107,7 @@ def read_regions(
         cautions=(
             *_check_units(path, volumes_ml[usable]),
             *_check_gaps(present[usable]),
+            *_stand_ins(notes["patient"], usable),
             *_flagged(cases, notes.index[usable]),
         ),
     )
@@ -148,7 +150,10 @@ def _name_scans(path: Path, table: pd.DataFrame) -> pd.DataFrame:
         row = (table["id"] == "").idxmax()
         raise InputError(f"{path}, row {row}: the id is empty; give every row one, or delete the row")
     if "date" in table and (table["date"][table["date"] != ""].groupby(table["id"]).nunique() > 1).any():
-        table = table.assign(patient=table.get("patient", table["id"]), id=table["id"] + "/" + table["date"])
+        patients = (
+            table["patient"].mask(is_missing(table["patient"]), table["id"]) if "patient" in table else table["id"]
+        )
+        table = table.assign(patient=patients, id=table["id"] + "/" + table["date"])
     check_ids(path, table["id"].drop_duplicates() if "volume_ml" in table else table["id"])
     return table
 
@@ -207,10 +212,9 @@ def _wide(table: pd.DataFrame, source: Source, absent_zero: bool) -> pd.DataFram
 
 def _numbers(cells: pd.Series, source: Source) -> pd.Series:
     """Plain numbers, which nearly all tables hold, skip the slow and careful reading."""
-    if not source.semicolons and not "".join(cells).strip("0123456789.") and (cells != "").all():
-        values = pd.to_numeric(cells, errors="coerce").astype(float)
-        if values.notna().all():
-            return values
+    if not source.semicolons and not "".join(cells).strip("0123456789.eE+-"):
+        with suppress(ValueError):
+            return cells.astype(float)
     return parse_numbers(cells, source)
 
 
@@ -278,6 +282,16 @@ def _check_gaps(present: np.ndarray) -> list[str]:
     never = [pattern for place, pattern in enumerate(PATTERNS) if not present[..., place].any()]
     unseen = f" No scan has a row for {', '.join(never)}: check that the tool measures it." if never else ""
     return [f"The table lists no zeros, so its {np.sum(~present)} absent rows were taken as 0 ml.{unseen}"]
+
+
+def _stand_ins(patients: pd.Series, usable: np.ndarray) -> list[str]:
+    named = patients.str.casefold()
+    both = patients[~usable & (named != "") & named.isin(named[usable])].unique()
+    caution = (
+        f"Some patients have an excluded scan and a usable one ({len(both)}): {', '.join(both[:5])}. Where the "
+        "excluded one came first, a later scan counts as the first; check that the clinical data are of that date."
+    )
+    return [caution] if len(both) else []
 
 
 def _flagged(cases: pd.DataFrame, ids: pd.Index) -> list[str]:

@@ -1,9 +1,9 @@
 """Analysis of similarities (Clarke, 1993): how far groups lie apart, from the ranks of distances alone."""
 
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
+from scipy.spatial.distance import squareform
 from scipy.stats import rankdata
 
 
@@ -29,18 +29,35 @@ def anosim(distances: np.ndarray, groups: np.ndarray, *, permutations: int = 999
     return Anosim(float(r), float(as_tight + 1) / (permutations + 1))
 
 
-def pairwise_r(distances: np.ndarray, groups: np.ndarray) -> np.ndarray:
+def pairwise_r(distances: np.ndarray, groups: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
     """R for every two groups taken alone, in the groups' sorted order. NaN where both have one member.
 
     R equals the share of (between, within) pairs of distances in which the first is larger, less the share in which it
-    is smaller. So nothing is ranked: each block of the matrix is sorted once.
+    is smaller. So nothing is ranked, and a distance between two groups that exceeds all within them is only counted.
+    ``rows`` are those of the matrix that ``groups`` describes; by default all.
     """
-    members = [np.flatnonzero(groups == group) for group in np.unique(groups)]
-    within = [np.sort(distances[np.ix_(rows, rows)][np.triu_indices(len(rows), 1)]) for rows in members]
-    r = np.zeros((len(members), len(members)))
-    for a, b in combinations(range(len(members)), 2):
-        between, inside = np.sort(distances[np.ix_(members[a], members[b])], None), np.r_[within[a], within[b]]
-        pairs = between.size * inside.size
-        smaller, not_larger = (between.searchsorted(inside, side).sum() for side in ("left", "right"))
-        r[a, b] = r[b, a] = (pairs - not_larger - smaller) / pairs if pairs else np.nan
+    rows = np.arange(len(groups)) if rows is None else rows
+    members = [rows[groups == group] for group in np.unique(groups)]
+    within = [np.sort(squareform(distances[np.ix_(part, part)], checks=False)) for part in members]
+    widest = np.array([inside[-1] if len(inside) else -np.inf for inside in within])
+    sizes, by_group = np.array([len(part) for part in members]), np.concatenate(members)
+    r = np.where(sizes[:, None] + sizes > 2, 1.0, np.nan)
+    np.fill_diagonal(r, 0)
+    for a, part in enumerate(members[:-1]):
+        closest = distances[part[0]].copy()
+        for row in part[1:]:
+            np.minimum(closest, distances[row], out=closest)
+        overlap = np.minimum.reduceat(closest[by_group], sizes.cumsum() - sizes) <= np.maximum(widest[a], widest)
+        for b in a + 1 + np.flatnonzero(overlap[a + 1 :]):
+            between = distances[np.ix_(part, members[b])]
+            close = np.sort(between[between <= max(widest[a], widest[b])])
+            pairs = between.size * (within[a].size + within[b].size)
+            r[a, b] = r[b, a] = (pairs - _inversions(close, within[a]) - _inversions(close, within[b])) / pairs
     return r
+
+
+def _inversions(between: np.ndarray, within: np.ndarray) -> int:
+    """Of two sorted arrays: 2 for each pair in which ``between`` is smaller, and 1 for each tie."""
+    if len(within) <= len(between):
+        return sum(int(between.searchsorted(within, side).sum()) for side in ("left", "right"))
+    return 2 * between.size * within.size - _inversions(within, between)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from lungstrata.parenchyma.assignment import Assignment
 
 _MOST_FIGURES = 10
+_MOST_ROWS = 2000
 _MOST_STRIPS = 500
 _STRIP_PX = 150
 
@@ -39,14 +40,20 @@ def write_report(
     report.heading("Scans")
     if len(strata) <= _MOST_FIGURES:
         titles = [f"{figures.shortened(row.id, 28)}\n{_named(row.stratum)}" for row in strata.itertuples()]
-        figure = figures.glyphs_figure(volumes_ml[: len(strata)], titles)
+        figure, note = figures.glyphs_figure(volumes_ml[: len(strata)], titles), ""
     else:
-        tiles = figures.glyph_tiles(volumes_ml[: len(strata)], strata["id"])
-        groups = strata.groupby("stratum", dropna=False)
-        blocks = [(f"{_named(s).capitalize()} (n = {len(rows)})", [tiles[i] for i in rows.index]) for s, rows in groups]
+        groups = {s: rows.index.to_numpy() for s, rows in strata.groupby("stratum", dropna=False)}
+        kept, note = figures.thinned(list(groups.values()))
+        drawn = np.sort(np.concatenate(kept))
+        tiles = figures.glyph_tiles(volumes_ml[drawn], strata["id"][drawn])
+        blocks = [
+            (f"{_named(stratum).capitalize()} (n = {len(rows)})", [tiles[i] for i in drawn.searchsorted(some)])
+            for (stratum, rows), some in zip(groups.items(), kept, strict=True)
+        ]
         figure = figures.sheet_figure(blocks)
-    report.figure("glyphs", figure, figures.GLYPH_KEY)
-    report.table(
+    report.figure("glyphs", figure, figures.GLYPH_KEY + note)
+    _add_table(
+        report,
         "strata",
         strata,
         "The description is of the stratum's mean lung. A scan resembles none when its distance exceeds the limit.",
@@ -84,7 +91,8 @@ def _add_changes(
     shown = changes[["patient", "days", "earlier_stratum", "stratum", "lung_change_ml"]].assign(
         **{label: changes[name].map("{:+z.1f}".format).str.replace("-", "−") for name, label in points.items()}
     )
-    report.table(
+    _add_table(
+        report,
         "changes_in_brief",
         shown.round({"lung_change_ml": 0}).astype({"lung_change_ml": int}),
         "Each scan against the one before it. Patterns change in points of the lung's volume; changes.csv has more.",
@@ -105,6 +113,12 @@ def _add_changes(
         strips.append((f"{patient}. {' → '.join(titles)}", path))
     if strips:
         report.gallery(strips, f"{len(strips)} of {len(patients)} patients, scan by scan.")
+
+
+def _add_table(report: Report, name: str, table: pd.DataFrame, caption: str) -> None:
+    report.table(name, table, caption, show=len(table) <= _MOST_ROWS)
+    if len(table) > _MOST_ROWS:
+        report.text(f"The table's {len(table):,} rows are in {name}.csv.")
 
 
 def _named(stratum: int | None) -> str:

@@ -10,7 +10,7 @@ In an empty region every pattern's share is 0.
 
 import numpy as np
 
-_PAIRS_AT_ONCE = 8192  # so that the working arrays stay in the processor's cache
+_PAIRS_AT_ONCE, _MOST_COLUMNS = 4096, 512  # so that the working arrays stay in the processor's cache
 
 
 def pattern_shares(volumes_ml: np.ndarray) -> np.ndarray:
@@ -23,9 +23,14 @@ def dissimilarities(volumes_ml: np.ndarray, others_ml: np.ndarray | None = None)
     shares, sizes = _shares(volumes_ml)
     other_shares, other_sizes = (shares, sizes) if others_ml is None else _shares(others_ml)
     result = np.empty((sizes.shape[1], other_sizes.shape[1]))
-    step = max(1, _PAIRS_AT_ONCE // result.shape[1])
-    for start in range(0, len(result), step):
-        rows, columns = slice(start, start + step), slice(start if others_ml is None else 0, None)
+    width = min(result.shape[1], _MOST_COLUMNS)
+    height = _PAIRS_AT_ONCE // width
+    tiles = (
+        (slice(top, top + height), slice(left, left + width))
+        for top in range(0, len(result), height)
+        for left in range(top if others_ml is None else 0, result.shape[1], width)
+    )
+    for rows, columns in tiles:
         differences = shares[..., rows, None] - other_shares[..., None, columns]
         patterns = np.abs(differences, out=differences).sum(axis=1)
         a, b = sizes[:, rows, None], other_sizes[:, None, columns]

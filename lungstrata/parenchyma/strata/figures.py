@@ -26,6 +26,7 @@ GLYPH_KEY = (
 )
 
 _SHEET_INCHES, _SHEET_PX = 9.5, 1900
+_MOST_TILES = 2000
 _LEAST_NAMED_PX = 140
 _MOST_MATRIX_PX = 1400
 _FIRST_PASS, _SECOND_PASS = "#00C853", "#FF1744"
@@ -61,6 +62,12 @@ def glyphs_figure(volumes_ml: np.ndarray, titles: Sequence[str], columns: int = 
     return _with_key(figure)
 
 
+def thinned(groups: Sequence[np.ndarray]) -> tuple[list[np.ndarray], str]:
+    """Of each group, the members that a sheet has room for, and what its caption should add."""
+    step = math.ceil(sum(map(len, groups)) / _MOST_TILES)
+    return [rows[::step] for rows in groups], f" One in {step} is drawn, from each stratum." if step > 1 else ""
+
+
 def glyph_tiles(volumes_ml: np.ndarray, ids: Sequence[str]) -> list[Tile]:
     """A cohort's glyphs on one scale, of the size that its sheets need. The largest 1% are drawn no larger."""
     side_px = _SHEET_PX // max(10, math.ceil(1.15 * math.sqrt(len(volumes_ml))))
@@ -93,10 +100,10 @@ def sheet_figure(blocks: Sequence[tuple[str, Sequence[Tile]]]) -> Figure:
     return _with_key(figure)
 
 
-def matrix_figure(distances: np.ndarray, passes: Passes) -> Figure:
-    """The distances permuted by stratum and cluster, with both passes outlined."""
-    count = len(distances)
-    order = np.lexsort((distances[np.arange(count), passes.exemplars[passes.clusters - 1]], passes.clusters))
+def matrix_figure(distances: np.ndarray, rows: np.ndarray, passes: Passes) -> Figure:
+    """The distances among the clustered ``rows``, permuted by stratum and cluster, with both passes outlined."""
+    count = len(rows)
+    order = rows[np.lexsort((distances[rows, passes.exemplars[passes.clusters - 1]], passes.clusters))]
     shown = order[np.linspace(0, count - 1, min(count, _MOST_MATRIX_PX)).round().astype(int)]
     figure = new_figure(7.2, 6.6)
     axes = figure.subplots()

@@ -10,6 +10,7 @@ from lungstrata.parenchyma.strata import clinical_report, figures
 from lungstrata.parenchyma.strata.clinical_table import Clinical
 from lungstrata.parenchyma.strata.description import CHECKED_CLASSES, NOTABLE, kind
 from lungstrata.parenchyma.strata.distance import dissimilarities
+from lungstrata.parenchyma.strata.passes import CANDIDATES, LARGE_COHORT
 from lungstrata.parenchyma.strata.settings import Settings
 from lungstrata.parenchyma.strata.study import Study
 from lungstrata.report import Report
@@ -17,6 +18,7 @@ from lungstrata.stats.stability import SUBSAMPLE
 
 _SMALL_COHORT = 50
 _MANY_STRATA = 20
+_STRAY_DISTANCE = 1.0  # a quarter of every region has another pattern
 
 
 def headline(study: Study) -> str:
@@ -38,14 +40,21 @@ def cautions(study: Study) -> Iterator[str]:
         yield "All patients form one stratum: no part of the cohort stands apart, so there are no strata to compare."
     if len(study.summary) > _MANY_STRATA:
         yield (
-            "There are many strata, as happens when disease varies by degree or most lungs are nearly alike. A higher "
-            "--separation joins more clusters; leaving out the near-normal lungs makes the clusters larger."
+            "There are many strata, as happens when disease varies by degree, the more so in a large cohort. A higher "
+            "--separation joins more clusters."
         )
     kinds = pd.Series(map(kind, study.regions.volumes_ml[study.fitted])).groupby(study.passes.strata).agg(set)
     if motley := [str(stratum) for stratum, held in kinds.items() if {"fibrotic", "obstructive"} <= held]:
         yield (
             f"Some strata hold both fibrotic and obstructive lungs ({', '.join(motley)}), so their mean lung and its "
             "description stand for few of their patients. Look at the glyphs by stratum."
+        )
+    strays = study.strata[(study.strata["fitted"] == 1) & (study.strata["distance"] > _STRAY_DISTANCE)]
+    if len(strays):
+        yield (
+            f"Some patients differ from their cluster's exemplar in over a quarter of their tissue ({len(strays)}): "
+            f"{', '.join(strays.nlargest(5, 'distance')['id'])}. They may be of a type too rare for a stratum of its "
+            "own, and they widen the limit within which new scans get theirs. See distance in strata.csv."
         )
     close = np.argwhere(np.triu(dissimilarities(study.model.means_ml) < LEAST_LIMIT, 1)) + 1
     if len(close):
@@ -68,7 +77,7 @@ def add_strata(report: Report, study: Study, clinical: Clinical | None, settings
     report.heading("Clustering")
     report.figure(
         "matrix",
-        figures.matrix_figure(study.distances[np.ix_(study.fitted, study.fitted)], study.passes),
+        figures.matrix_figure(study.distances, study.fitted, study.passes),
         "The dissimilarity of every two patients, permuted by stratum and cluster. Brighter is less alike.",
     )
     r = pd.DataFrame(study.passes.r).rename(index=lambda n: n + 1, columns=lambda n: f"cluster_{n + 1}")
@@ -107,18 +116,30 @@ def _add_glyphs(report: Report, study: Study) -> None:
         study.summary[["stratum", "n", "clusters", "lung_ml", "description"]],
         "Strata from the most fibrotic to the most obstructive. Their whole make-up is in stratum_summary.csv.",
     )
-    tiles = figures.glyph_tiles(study.regions.volumes_ml[study.fitted], study.regions.scans.index[study.fitted])
-    report.figure("cohort_glyphs", figures.sheet_figure([("", tiles)]), "Every patient, in the order of their ids.")
     order = np.lexsort((study.strata["distance"].to_numpy()[study.fitted], study.passes.clusters))
+    groups, note = figures.thinned(np.split(study.fitted[order], study.summary["n"].cumsum().to_numpy()[:-1]))
+    drawn = np.sort(np.concatenate(groups))
+    tiles = figures.glyph_tiles(study.regions.volumes_ml[drawn], study.regions.scans.index[drawn])
+    report.figure("cohort_glyphs", figures.sheet_figure([("", tiles)]), f"Patients in the order of their ids.{note}")
     blocks = [
-        (
-            f"{row.stratum}. {row.description} (n = {row.n})",
-            [tiles[i] for i in order[study.passes.strata[order] == row.stratum]],
-        )
-        for row in study.summary.itertuples()
+        (f"{row.stratum}. {row.description} (n = {row.n})", [tiles[i] for i in drawn.searchsorted(rows)])
+        for row, rows in zip(study.summary.itertuples(), groups, strict=True)
     ]
-    caption = "Every patient by stratum, then by first-pass cluster, and then by distance from its exemplar."
+    caption = f"Patients by stratum, then by first-pass cluster, and then by distance from its exemplar.{note}"
     report.figure("glyphs_by_stratum", figures.sheet_figure(blocks), caption)
+
+
+def _first_pass(study: Study) -> str:
+    text = (
+        "An exemplar's cost (its negated preference) was the median of D², as in the paper, unless that was under 1 "
+        "and under the mean; then it was the mean, up to 1."
+    )
+    if len(study.fitted) > LARGE_COHORT:
+        text += (
+            f" Departing from the paper, it was taken from a cross-section of {LARGE_COHORT:,} patients, and all "
+            f"patients chose their exemplars among {CANDIDATES:,} candidates that cover the cohort."
+        )
+    return text
 
 
 def _methods(study: Study, settings: Settings) -> str:
@@ -132,7 +153,7 @@ def _methods(study: Study, settings: Settings) -> str:
         f"in six regions came from {source}. The dissimilarity D of two lungs, reconstructed from the paper's "
         "description, was the summed absolute difference of the patterns' shares in the whole lung, plus the same in "
         "each region and the difference of that region's share of the volume, weighted by the region's mean share. "
-        "Affinity propagation on −D², with the median as every preference, gave the first-pass clusters. A second "
+        f"Affinity propagation on −D² gave the first-pass clusters. {_first_pass(study)} A second "
         "affinity propagation joined them, on −R² of the ANOSIM between every two clusters. Departing from the paper, "
         f"clusters with R ≥ {settings.separation:g} were never joined. Strata were ordered by their mean low "
         "attenuation (mild counting ⅓ and moderate ⅔) less their ground glass, reticulation and honeycombing, and "

@@ -1,6 +1,6 @@
 """A cohort's stratification, computed and not yet written."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -8,24 +8,23 @@ import numpy as np
 import pandas as pd
 from joblib import cpu_count
 
+from lungstrata.batch.memory import free_memory_gb
 from lungstrata.errors import InputError
 from lungstrata.parenchyma.model import Model, cluster_limits
 from lungstrata.parenchyma.patterns import PATTERNS
 from lungstrata.parenchyma.regions_table import Regions
-from lungstrata.parenchyma.strata import description
+from lungstrata.parenchyma.strata import description, matching
 from lungstrata.parenchyma.strata.clinical_table import Clinical
 from lungstrata.parenchyma.strata.distance import dissimilarities, pattern_shares
-from lungstrata.parenchyma.strata.passes import Passes, two_passes
+from lungstrata.parenchyma.strata.passes import CANDIDATES, LARGE_COHORT, Passes, two_passes
 from lungstrata.parenchyma.strata.settings import Settings
-from lungstrata.parenchyma.strata.visits import order_visits
 from lungstrata.progress import Progress
 from lungstrata.stats.stability import jaccard_stability, subsamples
 
 LEAST_PATIENTS = 4
-MOST_SCANS = 8000
+MOST_SCANS = 40_000
 
-_BYTES_FOR_THREADS = 2e9
-_BYTES_A_PAIR = 40  # five matrices of a subsample
+_REPORT_GB = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +36,7 @@ class Study:
         strata: A row a scan, in the order of ``regions``: ``id``, the columns of ``Model.place``, ``patient``, and
             ``fitted``, which is 1 for a patient's first scan.
         distances: Between all scans.
-        passes: The clustering of the fitted scans.
+        passes: The clustering of the fitted scans. Its exemplars count among all scans.
         model: What assigns new scans.
         summary: A row a stratum: its size, kind and mean make-up.
         stability: A row a stratum.
@@ -68,110 +67,88 @@ class Study:
 def analyse(
     regions: Regions, clinical: Clinical | None, settings: Settings, jobs: int | None, progress: Progress
 ) -> Study:
-    visits, cautions = _visits(regions, clinical), list(regions.cautions)
+    visits, cautions = matching.visits_of(regions, clinical), list(regions.cautions)
     first = (visits["visit"] == 1).to_numpy()
-    if first.sum() < LEAST_PATIENTS or len(first) > MOST_SCANS:
-        lost = "".join(f"; {name} is excluded: {reason}" for name, reason in list(regions.excluded.items())[:1])
-        raise InputError(
-            f"{regions.path}: it has {len(first)} usable scans of {first.sum()} patients{lost}. Strata need at least "
-            f"{LEAST_PATIENTS} patients and at most {MOST_SCANS:,} scans; `parenchyma assign` places any number in a "
-            "saved model's strata"
-        )
-    values = _match(clinical, visits[first]) if clinical else None
-    if clinical:
-        cautions += [*clinical.cautions, *_unmatched(clinical, visits)]
+    fitted = np.flatnonzero(first)
+    _check_size(regions, len(fitted))
+    threads = _affordable_threads(regions, len(fitted), jobs)
+    values, unmatched = matching.match(clinical, visits) if clinical else (None, [])
+    cautions += [*(clinical.cautions if clinical else ()), *unmatched, *matching.later_scans(visits)]
 
-    progress("Strata", 0, 1)
+    progress("Strata", 0, 2)
     distances, volumes_ml = dissimilarities(regions.volumes_ml), regions.volumes_ml[first]
-    among_first = distances if first.all() else distances[np.ix_(first, first)]
-    scores = description.obstructiveness(volumes_ml)
-    passes = two_passes(among_first, scores, settings.separation)
-    to_exemplar = among_first[np.arange(len(among_first)), passes.exemplars[passes.clusters - 1]]
+    progress("Strata", 1, 2)
+    scores = description.obstructiveness(regions.volumes_ml)
+    passes = two_passes(distances, scores, settings.separation, fitted)
+    to_exemplar = distances[fitted, passes.exemplars[passes.clusters - 1]]
     model = Model(
-        exemplars_ml=volumes_ml[passes.exemplars],
-        exemplar_strata=passes.strata[passes.exemplars],
+        exemplars_ml=regions.volumes_ml[passes.exemplars],
+        exemplar_strata=passes.strata[fitted.searchsorted(passes.exemplars)],
         limits=cluster_limits(to_exemplar, passes.clusters),
         means_ml=np.array([description.mean_lung(volumes_ml[passes.strata == s]) for s in np.unique(passes.strata)]),
         classifier=regions.classifier,
         synthetic=regions.synthetic or bool(clinical and clinical.synthetic),
     )
-    to_exemplars = distances[:, np.flatnonzero(first)[passes.exemplars]]
+    to_exemplars = distances[:, passes.exemplars]
     nearest = to_exemplars.argmin(axis=1)
     nearest[first] = passes.clusters - 1  # the same, unless two exemplars are equally near
     strata = model.placement(nearest, to_exemplars.min(axis=1))
     strata = strata.set_axis(visits.index).assign(patient=visits["patient"], fitted=first.astype(int)).reset_index()
-    progress("Strata", 1, 1)
+    progress("Strata", 2, 2)
 
-    stability = _stability(among_first, scores, passes.strata, settings, jobs, progress)
-    if not first.all():
-        by = "date" if visits["date"][~first].notna().all() else "date, or by id where dates are lacking"
-        cautions.append(
-            f"Some patients have several scans. Strata, figures and tests use each one's first by {by}: "
-            f"{first.sum()} of {len(first)} scans. The others are placed by the saved model."
-        )
-    if len(twins := np.argwhere(np.triu(among_first == 0, 1))):
-        listed = "; ".join(" and ".join(visits.index[first][pair]) for pair in twins[:5])
-        cautions.append(
-            f"Pairs of patients with the very same make-up, as copies of a scan have ({len(twins)}): {listed}."
-        )
+    def again(drawn: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return drawn, two_passes(distances, scores, settings.separation, fitted[drawn]).strata
+
+    stability = _stability(again, passes.strata, settings, threads, progress)
+    cautions += _copies(distances, fitted, visits.index)
     return Study(regions, strata, distances, passes, model, _summary(model, passes), stability, values, tuple(cautions))
 
 
-def _visits(regions: Regions, clinical: Clinical | None) -> pd.DataFrame:
-    scans = regions.scans
-    if clinical is None:
-        return order_visits(scans, regions.path)
-    given = clinical.scans.rename(index=str.casefold).reindex(scans.index.str.casefold(), fill_value="")
-    if (scans["patient"] == scans.index).all():  # which says nothing of who is who
-        scans = scans.assign(patient="")
-    dated_by = regions.path if (scans["date"] != "").any() else clinical.path
-    return order_visits(scans.mask(scans == "", given.set_axis(scans.index)), dated_by)
-
-
-def _match(clinical: Clinical, visits: pd.DataFrame) -> pd.DataFrame:
-    """Each scan's row, found by its id or else by its patient."""
-    ids = {name.casefold(): name for name in clinical.values.index}
-    rows = [ids.get(name.casefold(), ids.get(patient.casefold())) for name, patient in visits["patient"].items()]
-    if not any(rows):
+def _check_size(regions: Regions, patients: int) -> None:
+    scans = len(regions.scans)
+    if patients < LEAST_PATIENTS or scans > MOST_SCANS:
+        lost = "".join(f"; {name} is excluded: {reason}" for name, reason in list(regions.excluded.items())[:1])
         raise InputError(
-            f"{clinical.path}: none of its ids (such as {min(ids.values())!r}) names a scan (such as "
-            f"{visits.index[0]!r}); use the same ids, or name their column with --column id=NAME"
+            f"{regions.path}: it has {scans} usable scans of {patients} patients{lost}. Strata need at least "
+            f"{LEAST_PATIENTS} patients and at most {MOST_SCANS:,} scans; `parenchyma assign` places other scans in a "
+            "saved model's strata"
         )
-    return clinical.values.reindex(rows).set_axis(visits.index)
 
 
-def _unmatched(clinical: Clinical, visits: pd.DataFrame) -> Iterator[str]:
-    rows, ids, patients = clinical.values.index, visits.index.str.casefold(), visits["patient"].str.casefold()
-    first, known = visits["visit"] == 1, rows.str.casefold()
-    if len(lacking := visits.index[first & ~ids.isin(known) & ~patients.isin(known)]):
-        yield f"{len(lacking)} of {first.sum()} patients have no row in the clinical table: {_some(lacking)}."
-    if len(spare := rows[~known.isin(ids) & ~known.isin(patients)].sort_values()):
-        yield f"Rows of the clinical table without a usable scan ({len(spare)}): {_some(spare)}."
-
-
-def _some(names: pd.Index) -> str:
-    return ", ".join(names[:5]) + (" and others" if len(names) > 5 else "")
+def _affordable_threads(regions: Regions, patients: int, jobs: int | None) -> int:
+    """The matrix is shared. Each clustering adds four arrays of patients by candidates."""
+    scans, free_gb = len(regions.scans), free_memory_gb()
+    shared_gb = 8e-9 * scans**2 + _REPORT_GB
+    thread_gb = 32e-9 * max(min(patients, LARGE_COHORT) ** 2, patients * min(patients, CANDIDATES))
+    if scans > LARGE_COHORT and shared_gb + thread_gb > free_gb:
+        raise InputError(
+            f"{regions.path}: its {scans:,} scans need {shared_gb + thread_gb:.1f} GB of memory, and {free_gb:.1f} GB "
+            "are free. Use a larger machine, or stratify a sample and place the rest with `parenchyma assign`"
+        )
+    return max(1, min(jobs or cpu_count(), int((free_gb - shared_gb) / 2 / thread_gb)))
 
 
 def _stability(
-    distances: np.ndarray,
-    scores: np.ndarray,
+    again: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]],
     strata: np.ndarray,
     settings: Settings,
-    jobs: int | None,
+    threads: int,
     progress: Progress,
 ) -> pd.DataFrame:
-    def again(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return rows, two_passes(distances[np.ix_(rows, rows)], scores[rows], settings.separation).strata
-
     draws, repeats = subsamples(len(strata), settings.resamples, settings.seed), []
-    threads = max(1, min(jobs or cpu_count(), int(_BYTES_FOR_THREADS / (_BYTES_A_PAIR * distances.size))))
     with ThreadPoolExecutor(threads) as pool:
         for repeat in pool.map(again, draws):
             repeats.append(repeat)
             progress("Stability", len(repeats), len(draws))
     table = jaccard_stability(strata, repeats)
     return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="stratum")).reset_index()
+
+
+def _copies(distances: np.ndarray, fitted: np.ndarray, ids: pd.Index) -> list[str]:
+    originals = ((row, fitted[distances[row].take(fitted).argmin()]) for row in fitted)
+    pairs = [f"{ids[original]} and {ids[row]}" for row, original in originals if original != row]
+    caution = f"Patients with the very same make-up as another, as copies of a scan have ({len(pairs)})"
+    return [f"{caution}: {'; '.join(pairs[:5])}."] if pairs else []
 
 
 def _summary(model: Model, passes: Passes) -> pd.DataFrame:

@@ -13,15 +13,17 @@ _READINGS = ("%Y-%m-%d", "%Y%m%d", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y", "%b-%d-%Y
 def order_visits(scans: pd.DataFrame, path: Path) -> pd.DataFrame:
     """From the text columns ``patient`` and ``date``: ``patient``, ``date`` and ``visit``, which counts from 1.
 
-    A scan without a patient is its own. Visits follow the dates, and then the ids. Dates are only read for patients
-    with several scans; if one of those lacks a date, it is NaT for all of that patient's.
+    A scan without a patient is its own. Visits follow the dates, and then the ids, with m6 before m12. Dates are only
+    read for patients with several scans; if one of those lacks a date, it is NaT for all of that patient's.
     """
     named = scans["patient"].where(scans["patient"] != "", scans.index.to_series())
     patients = named.groupby(named.str.casefold()).transform("min")
     dated = patients.duplicated(keep=False) & (scans["date"] != "").groupby(patients).transform("all")
     dates = parse_dates(scans["date"].where(dated, ""), path)
     visits = pd.DataFrame({"patient": patients, "date": dates})
-    return visits.assign(visit=visits.sort_values(["date", "id"]).groupby("patient").cumcount() + 1)
+    padded = scans.index.str.casefold().str.replace(r"\d+", lambda digits: digits[0].zfill(20), regex=True)
+    ordered = visits.assign(padded=padded).sort_values(["date", "padded", "id"])
+    return visits.assign(visit=ordered.groupby("patient").cumcount() + 1)
 
 
 def parse_dates(cells: pd.Series, path: Path) -> pd.Series:
