@@ -1,7 +1,8 @@
 """Multi-block PET/CT radiomics models of circulating tumour cells (CTCs), or of any outcome with two classes."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from lungstrata.lazy import on_first_use
 
 if TYPE_CHECKING:
     from lungstrata.ctc.fitting import fit
@@ -22,9 +23,4 @@ _HOMES = {
     **dict.fromkeys(("blocks", "fit_scans", "predict_scans"), "from_scans"),
 }
 
-
-def __getattr__(name: str) -> Any:
-    """Import on first use: predicting needs neither the search nor the figures."""
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = on_first_use(__name__, _HOMES)

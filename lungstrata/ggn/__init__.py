@@ -1,7 +1,8 @@
 """Invasiveness of ground-glass nodules, after Chen, Yao et al."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from lungstrata.lazy import on_first_use
 
 if TYPE_CHECKING:
     from lungstrata.ggn.clicking import segment
@@ -39,9 +40,4 @@ _HOMES = {
     "validate": "validation",
 }
 
-
-def __getattr__(name: str) -> Any:
-    """Import on first use: scoring one nodule needs none of the statistics or figures."""
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = on_first_use(__name__, _HOMES)

@@ -1,7 +1,8 @@
 """Body-habitus phenotypes of a chest CT cohort, after Xu et al., Proc SPIE 12464 (2023)."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from lungstrata.lazy import on_first_use
 
 if TYPE_CHECKING:
     from lungstrata.habitus.assignment import assign
@@ -13,9 +14,4 @@ __all__ = ["Settings", "assign", "fit", "pairwise_mad"]
 
 _HOMES = {"Settings": "settings", "assign": "assignment", "fit": "fitting", "pairwise_mad": "distance"}
 
-
-def __getattr__(name: str) -> Any:
-    """Import on first use: worker processes need none of the statistics or figures."""
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = on_first_use(__name__, _HOMES)

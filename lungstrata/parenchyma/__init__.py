@@ -1,7 +1,8 @@
 """Parenchymal patterns and the stratification of diffuse lung disease, after Raghunath et al. (2014)."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from lungstrata.lazy import on_first_use
 
 if TYPE_CHECKING:
     from lungstrata.parenchyma.assignment import assign
@@ -20,9 +21,4 @@ _HOMES = {
     "train": "training",
 }
 
-
-def __getattr__(name: str) -> Any:
-    """Import on first use: Slicer reads ``patterns`` without the engine's libraries, and ``assign`` needs few."""
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = on_first_use(__name__, _HOMES)

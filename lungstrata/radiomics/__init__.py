@@ -1,8 +1,8 @@
 """Radiomic features with PyRadiomics' names and values."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from lungstrata.lazy import on_first_use
 from lungstrata.radiomics.settings import PRESETS, Settings
 
 if TYPE_CHECKING:
@@ -10,9 +10,4 @@ if TYPE_CHECKING:
 
 __all__ = ["PRESETS", "Features", "Settings", "extract", "filtered_image"]
 
-
-def __getattr__(name: str) -> Any:
-    """Import the engine on first use: settings alone need no compiler."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.engine"), name)
+__getattr__ = on_first_use(__name__, dict.fromkeys(("Features", "extract", "filtered_image"), "engine"))
