@@ -73,7 +73,7 @@ def _extend_stored(pipeline: Pipeline) -> tuple[np.ndarray, np.ndarray]:
             old = sorted({key: index for index, key in enumerate(keys) if key in places}.values())
             there = np.array([places[keys[index]] for index in old], int)
             for name, matrix in matrices.items():
-                matrix[np.ix_(old, old)] = stored[name][np.ix_(there, there)]
+                _copy_rows(stored[name], there, matrix, np.array(old, int))
     new = sorted(set(range(len(keys))) - set(old))
     if new:
         files, others = [steps[index].scan for index in new], [steps[index].scan for index in old]
@@ -88,3 +88,9 @@ def _extend_stored(pipeline: Pipeline) -> tuple[np.ndarray, np.ndarray]:
         np.savez(partial, keys=keys, distances=matrices["distances"], shared=matrices["shared"])
         partial.replace(store)
     return matrices["distances"], matrices["shared"]
+
+
+def _copy_rows(source: np.ndarray, there: np.ndarray, target: np.ndarray, here: np.ndarray) -> None:
+    """Row by row, since indexing both axes at once would make a third matrix."""
+    for old_row, row in zip(there, here, strict=True):
+        target[row, here] = source[old_row, there]
