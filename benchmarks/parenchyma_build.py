@@ -12,7 +12,7 @@ from sklearn.metrics import cohen_kappa_score
 from common import data_folder
 from lungstrata.anatomy.resample import isotropic
 from lungstrata.parenchyma.classifier import tissue
-from lungstrata.parenchyma.classifier.exemplars import Exemplars
+from lungstrata.parenchyma.classifier.exemplars import Exemplars, cluster
 from lungstrata.parenchyma.classifier.harmonise import coarsen, smooth
 from lungstrata.parenchyma.classifier.lung import carry
 from lungstrata.parenchyma.classifier.texture import FEATURE_COUNT, Texture
@@ -97,8 +97,7 @@ def fit(sources: list[tuple[np.ndarray, np.ndarray]]) -> Exemplars:
     sizes = np.trace(spreads, axis1=1, axis2=2)
     within = np.mean(spreads / sizes[:, None, None], axis=0) * np.median(sizes)
     whiten = np.linalg.inv(linalg.sqrtm(within + 0.02 * np.trace(within) / FEATURE_COUNT * np.eye(FEATURE_COUNT)))
-    empty = Exemplars(whiten, np.empty((0, FEATURE_COUNT)), np.empty(0, np.uint8))
-    starts = [empty.retrained(*source, each=EXEMPLARS_EACH) for source in sources]
+    starts = [cluster(whiten, *source, each=EXEMPLARS_EACH)[0] for source in sources]
     owners, origin = np.concatenate([start.labels for start in starts]), features.mean(axis=0)
     first = np.vstack([np.eye(FEATURE_COUNT), *((start.centres - origin) @ whiten for start in starts)])
     weights = np.concatenate([np.full(len(own), 1 / len(own) / len(sources)) for _, own in sources])

@@ -159,6 +159,7 @@ def test_two_kernels_of_one_scan_agree(classified):
     assert max(abs(soft[f"{name}_percent"] - sharp[f"{name}_percent"]) for name in PATTERNS) < 5
     assert "High noise" in sharp["cautions"]
     assert "High noise" not in soft["cautions"]
+    assert sharp["contrast"] == soft["contrast"] == "not seen"
 
 
 def test_covid_opacities_are_ground_glass_or_reticular(data, benchmark_code):

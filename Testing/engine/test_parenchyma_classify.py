@@ -132,7 +132,7 @@ def test_a_partial_scan_on_its_own_has_a_caution_and_a_rerun_uses_the_cache(ches
     assert np.array_equal(classify(half, tmp_path / "out", report=False).volumes_ml, first.volumes_ml)
 
 
-def test_painted_patterns_replace_their_exemplars_and_the_others_stay(chest, tmp_path):
+def test_painted_patterns_overrule_their_exemplars_and_the_others_stay(chest, tmp_path):
     """Two patterns are painted under each other's names, which only the new exemplars can know."""
     right = chest.sides == 1
     painted = {"HONEYCOMB 2": right & (chest.truth == 7), "severe_laa": right & (chest.truth == 4), "Rib": ~right}
@@ -153,16 +153,42 @@ def test_painted_patterns_replace_their_exemplars_and_the_others_stay(chest, tmp
     assert "checked against those alone: Honeycomb, Severe LAA" in page
 
 
-@pytest.mark.parametrize(("change_hu", "held_out"), [(0, "spatial blocks"), (1, "patients")])
-def test_copies_of_one_scan_are_not_held_out_from_each_other(chest, tmp_path, change_hu, held_out):
+def test_a_pattern_that_spreads_over_unpainted_lung_is_named(chest, tmp_path):
+    mask = chest.mask("mild_laa.nrrd", chest.truth == 1)
+    metrics = train(chest.ct, tmp_path, mask=mask, lungs=chest.lungs, report=False).metrics
+    before, after = metrics["lung_percent"].values()
+    assert before["normal"] == pytest.approx(100 * np.mean(chest.truth[chest.sides > 0] == 1), abs=10)
+    assert after["mild_laa"] > before["mild_laa"] + 10
+    assert any(f"to {after['mild_laa']:.0f}%" in caution for caution in metrics["cautions"])
+
+
+@pytest.mark.parametrize(
+    ("change_hu", "column", "held_out"),
+    [(0, "site", "spatial blocks"), (0, "patient", "spatial blocks"), (1, "site", "patients")],
+)
+def test_copies_of_one_scan_are_not_held_out_from_each_other(chest, tmp_path, change_hu, column, held_out):
     mask = chest.mask("numbers.nrrd", chest.truth * (chest.truth < 3))
     save(chest.volume, tmp_path / "a.nrrd")
     save(chest.volume.with_array(chest.volume.array + change_hu), tmp_path / "b.nrrd")
-    (tmp_path / "rows.csv").write_text(f"id,ct,mask\none,a.nrrd,{mask}\ntwo,b.nrrd,{mask}\nthree,b.nrrd,\n")
+    (tmp_path / "rows.csv").write_text(
+        f"id,{column},ct,mask\none,p,a.nrrd,{mask}\ntwo,q,b.nrrd,{mask}\nthree,q,b.nrrd,\n"
+    )
     trained = train(tmp_path / "rows.csv", tmp_path / "out", report=False, jobs=1)
     assert trained.metrics["held_out"] == held_out
     assert [name for name, _ in trained.excluded] == ["three"]
     assert any("read as: 1 Normal, 2 Ground glass" in caution for caution in trained.metrics["cautions"])
+
+
+def test_painting_part_of_a_patterns_range_gives_none_of_it_away():
+    old = Classifier.read().exemplars
+    normal = old.centres[old.labels == 1]
+    examples = normal[normal[:, 3].argmax()] + np.random.default_rng(0).normal(0, 0.001, (200, normal.shape[1]))
+    assert old.retrained(examples, np.ones(200, np.uint8)).fingerprint == old.fingerprint
+
+    opacity = old.centres[old.labels == 2][:1]
+    new = old.retrained(np.vstack([examples, opacity + examples - examples.mean(axis=0)]), np.ones(400, np.uint8))
+    assert (new.predict(normal) == 1).all()
+    assert len(new.labels) > len(old.labels)
 
 
 def test_one_small_stroke_trains_but_claims_no_agreement(chest, tmp_path):

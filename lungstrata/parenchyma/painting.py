@@ -21,16 +21,27 @@ MOST_POINTS = 1500
 """Of one pattern in one scan, so that no scan outweighs the others."""
 
 _MOST_UNUSED = 0.25
+_POINTS_ANYWHERE = 4000
 _NAMES = [re.compile(name.replace("_", r"[\W_]*") + "(ing)?(?![a-z])", re.IGNORECASE) for name in PATTERNS]
 
 
 @dataclass(frozen=True, eq=False)
 class Painting:
-    """Each point's description, label value and LPS position; cautions on the segments; and the CT's digest."""
+    """What one scan gives.
+
+    Attributes:
+        features: Each painted point's description.
+        labels: Its label value.
+        points_mm: Its LPS position.
+        anywhere: The descriptions of random points of the whole lung, painted or not.
+        cautions: On the segments.
+        scan: The CT's digest.
+    """
 
     features: np.ndarray
     labels: np.ndarray
     points_mm: np.ndarray
+    anywhere: np.ndarray
     cautions: list[str]
     scan: str
 
@@ -89,6 +100,11 @@ def _sample(case: Case, seed: int, folder: Path) -> None:
     usable = np.isfinite(features).all(axis=1)
     if not usable.any():
         raise InputError(f"{path}: nothing in the lungs is painted with one pattern alone; paint examples in them")
-    points_mm = lattice.to_world(points[usable])
-    np.savez(folder / "points.npz", features=features[usable], labels=labels[usable], points_mm=points_mm)
+    np.savez(
+        folder / "points.npz",
+        features=features[usable],
+        labels=labels[usable],
+        points_mm=lattice.to_world(points[usable]),
+        anywhere=opened.parenchyma.describe(rng.choice(np.argwhere(lattice.array), _POINTS_ANYWHERE)),
+    )
     write_json(cautions, folder / "cautions.json")

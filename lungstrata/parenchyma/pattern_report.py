@@ -90,8 +90,9 @@ def report_training(results: Results, metrics: Mapping[str, Any], excluded: Sequ
         else f"a quarter of each pattern's extent at a time, with all examples within {GAP_MM} mm of it"
     )
     report.text(
-        f"{_METHOD} The exemplars of each painted pattern are k-means centres of its points, from {metrics['scans']} "
-        f"scan(s) of {metrics['patients']} patient(s). Agreement was measured point by point, holding out {held_out}. "
+        f"{_METHOD} Examples were painted in {metrics['scans']} scan(s) of {metrics['patients']} patient(s). Each "
+        "painted pattern lost the built-in exemplars that they contradict, and gained k-means centres of its points "
+        f"where these were mislabelled. Agreement was measured point by point, holding out {held_out}. "
         f"The classifier's fingerprint is {metrics['classifier']}."
     )
     report.write()
@@ -102,7 +103,7 @@ def _say_what_was_checked(report: Report, painted: Collection[str]) -> None:
         return ", ".join(LABELS[name] for name in names)
 
     if painted:
-        report.text(f"From your painted examples, and checked against those alone: {listed(painted)}.")
+        report.text(f"Fitted to your painted examples, and checked against those alone: {listed(painted)}.")
     if checked := [name for name in PATTERNS if name not in (*painted, *_MODELLED)]:
         report.text(
             f"Fitted on and checked against expert labels, the Chest Imaging Platform's emphysema patches: "

@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-_ENHANCED_HU = 100
-"""Unenhanced blood is at about 40 HU."""
+_ENHANCED_HU = 70
+"""Unenhanced blood is at about 40 HU, and the lung around a vessel blurs that lower."""
 
 _THICKEST_MM = 2.5
 _COARSEST_PIXEL_MM = 1.05
@@ -31,7 +31,10 @@ def cautions(row: Mapping[str, Any]) -> list[str]:
     if (thickness_mm := row["slice_thickness_mm"] or row["slice_spacing_mm"]) > _THICKEST_MM + 0.01:
         found.append(f"Thick slices ({thickness_mm:g} mm, over 2.5) blur fine patterns.")
     elif row["slice_spacing_mm"] > 2 * _THICKEST_MM:
-        found.append(f"The slices are {row['slice_spacing_mm']:g} mm apart, so the volumes rest on a sample.")
+        found.append(
+            f"The slices are {row['slice_spacing_mm']:g} mm apart, so the volumes rest on a sample, and bowel gas can "
+            "join the lung as severe LAA."
+        )
     if row["pixel_spacing_mm"] > _COARSEST_PIXEL_MM:
         found.append(f"Coarse pixels ({row['pixel_spacing_mm']:g} mm) hide mild LAA and fine reticulation.")
     if math.isnan(row["noise_hu"]):

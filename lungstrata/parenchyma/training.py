@@ -13,6 +13,7 @@ from lungstrata.errors import InputError
 from lungstrata.io.csv_output import write_pairs
 from lungstrata.io.results import result_folder, write_json
 from lungstrata.parenchyma.cases import Scans
+from lungstrata.parenchyma.classifier.exemplars import Exemplars
 from lungstrata.parenchyma.classifier.held_out import GAP_MM, LEAST_POINTS, Examples, predict_held_out
 from lungstrata.parenchyma.painting import Painting, read_painting
 from lungstrata.parenchyma.patterns import LABELS, PATTERNS
@@ -21,6 +22,7 @@ from lungstrata.progress import Progress, silent
 
 _CLASSIFIER = "classifier/classifier.json"
 _POOR_RECALL = 0.6
+_LARGE_CHANGE_POINTS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +45,7 @@ def train(
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> Training:
-    """Replace the built-in exemplars of each painted pattern. ``out`` can then be ``classify``'s ``classifier``.
+    """Correct the built-in exemplars by painted examples. ``out`` can then be ``classify``'s ``classifier``.
 
     Args:
         ct_or_cohort: An image file or DICOM series; or a table with ``id``, ``ct`` and ``mask``.
@@ -75,6 +77,11 @@ def train(
         Classifier(exemplars, painted).write(results.path(_CLASSIFIER))
         found = predict_held_out(built_in, examples, seed)
         metrics = _metrics(examples, found, built_in.predict(examples.features))
+        anywhere = np.vstack([own.anywhere for own in paintings.values()])
+        metrics["lung_percent"] = {"built_in": _percents(built_in, anywhere), "trained": _percents(exemplars, anywhere)}
+        if exemplars.fingerprint == built_in.fingerprint:
+            metrics["cautions"].append("The built-in exemplars already agree with the examples, and are unchanged.")
+        metrics["cautions"] += _large_changes(**metrics["lung_percent"])
         metrics["cautions"] += [f"{name}: {note}" for name, own in paintings.items() for note in own.cautions]
         metrics |= {"scans": len(paintings), "synthetic": scans.synthetic}
         metrics["summary"] = _summary(metrics)
@@ -91,9 +98,11 @@ def train(
 
 
 def _pooled(paintings: Mapping[str, Painting], scans: Scans) -> Examples:
-    """Without a patient column, rows that share a CT are one patient."""
-    owners = [scans.stated[name].get("patient") or own.scan for name, own in paintings.items()]
-    numbers = {owner: number for number, owner in enumerate(dict.fromkeys(owners))}
+    """Rows that share a patient or a CT are one patient."""
+    from scipy.sparse.csgraph import connected_components
+
+    keys = np.array([(scans.stated[name].get("patient") or own.scan, own.scan) for name, own in paintings.items()])
+    _, patients = connected_components((keys[:, None] == keys).any(axis=2))
     labels = np.concatenate([own.labels for own in paintings.values()])
     for label, count in zip(*np.unique(labels, return_counts=True), strict=True):
         if count < LEAST_POINTS:
@@ -105,8 +114,26 @@ def _pooled(paintings: Mapping[str, Painting], scans: Scans) -> Examples:
         np.vstack([own.features for own in paintings.values()]),
         labels,
         np.vstack([own.points_mm for own in paintings.values()]),
-        np.repeat([numbers[owner] for owner in owners], [len(own.labels) for own in paintings.values()]),
+        np.repeat(patients, [len(own.labels) for own in paintings.values()]),
     )
+
+
+def _percents(exemplars: Exemplars, features: np.ndarray) -> dict[str, float]:
+    counts = np.bincount(exemplars.predict(features), minlength=len(PATTERNS) + 1)[1:]
+    return dict(zip(PATTERNS, (100 * counts / max(counts.sum(), 1)).round(1).tolist(), strict=True))
+
+
+def _large_changes(built_in: Mapping[str, float], trained: Mapping[str, float]) -> list[str]:
+    """Held-out agreement sees only what was painted, and so misses a pattern that spreads over the rest."""
+    changes = [
+        f"{LABELS[name]} from {built_in[name]:.0f}% to {trained[name]:.0f}%"
+        for name in PATTERNS
+        if abs(trained[name] - built_in[name]) > _LARGE_CHANGE_POINTS
+    ]
+    return [
+        f"Over the whole lungs of the painted scans, the estimates move: {', '.join(changes)}. If that is not meant, "
+        "also paint the patterns that lose ground."
+    ] * bool(changes)
 
 
 def _agreement(truth: np.ndarray, found: np.ndarray) -> dict[str, float | None]:

@@ -38,7 +38,7 @@ class Parenchyma:
         stride: From an index of the lattice to one of ``texture``.
         noise_hu: SD of the scan's noise, or NaN.
         blur_mm: Sigma of the blur that harmonised it.
-        vessel_hu: The blood in the largest vessels, or NaN.
+        vessel_hu: The blood in the largest vessels after that blur, or NaN.
     """
 
     box: Box
@@ -72,7 +72,8 @@ class Parenchyma:
         lattice = Volume(inside[:, :: stride[1], :: stride[2]], work.affine @ np.diag([*stride, 1]))
         texture = Texture.of(smooth(work, blur_mm), usable)
         noise_hu = float(measure_noise(ct, lung)[0])
-        vessel_hu = float(np.quantile(coarse.array[vessels], 0.98)) if vessels.any() else np.nan
+        blood = smooth(coarse, blur_mm).array[vessels]  # a sharp kernel overshoots in a vessel, as if it had contrast
+        vessel_hu = float(np.quantile(blood, 0.98)) if blood.size else np.nan
         return cls(box, ct.with_array(lung & (removed == 0)), texture, lattice, stride, noise_hu, blur_mm, vessel_hu)
 
     def describe(self, points: np.ndarray) -> np.ndarray:
