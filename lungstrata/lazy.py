@@ -1,4 +1,4 @@
-"""A package's public names, imported on first use. Commands then start quickly, and Slicer can import its light files."""
+"""Public names that load on first use, so that commands start quickly and Slicer can import a package's light files."""
 
 import importlib
 from collections.abc import Callable, Mapping

@@ -204,9 +204,10 @@ def test_a_dicom_export_becomes_the_cohorts_table(user, app, data, monkeypatch, 
     user.choose("source", "A folder")
     user.type("out", tmp_path)
     user.click("out.import")
-    assert user["out.import.summary"].text().startswith("Chose 1 of 1 series. Rows in the table: 1.")
+    assert user["out.import.summary"].text().startswith("Chose 2 of 2 series. Rows in the table: 1.")
     assert user.usable("table").text() == str(tmp_path / "inventory/cohort.csv")
     (row,) = readRows(tmp_path / "inventory/cohort.csv")
     volume = loadScan(user.widget.logic.worker, tmp_path / "inventory" / row["ct"], row["id"], "case")
-    assert volume.GetImageData().GetDimensions()[2] == len(list((data / "chest_ct/4D-Lung-113/dicom").iterdir()))
+    tumour = load(data / "chest_ct/4D-Lung-113/tumour.nii.gz")
+    assert row["mask"] and volume.GetImageData().GetDimensions() == tumour.GetImageData().GetDimensions()
     assert not app.dialogs
