@@ -90,7 +90,7 @@ class StudyForm:
         advanced.choice(
             "column.id", "Id:", "The column that names each row.", lambda: {"": 'The one named "id"'} | self.header()
         )
-        advanced.number("jobs", "Parallel cases:", "Lower it if memory runs out.", (0, 256), 0, "one a core")
+        advanced.number("jobs", "Parallel cases:", "Lower it if memory runs out.", (0, 256), 0, "automatic")
         advanced.number("seed", "Seed:", "For the folds and the resampling.", (0, 10**9), 0)
 
     def header(self) -> dict[str, str]:

@@ -70,7 +70,7 @@ class CohortSection:
             "reference", "Reference:", "Id or path of the scan that all others are registered to.", "a typical scan"
         )
         form.number("spacing", "Voxel size:", "Of the space in which scans are compared.", (2, 12), 3).suffix = " mm"
-        form.number("jobs", "Parallel cases:", "Lower it if memory runs out.", (0, 256), 0, "one a core")
+        form.number("jobs", "Parallel cases:", "Lower it if memory runs out.", (0, 256), 0, "automatic")
         form.number("seed", "Seed:", "For UMAP and resampling. The phenotypes do not depend on it.", (0, 10**9), 0)
 
     def _addResults(self, form: Form) -> None:

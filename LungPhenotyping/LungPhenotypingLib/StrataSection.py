@@ -52,7 +52,7 @@ class StrataSection:
         addImport(form, "strata.out", lambda table: self._set(source="table", table=str(table)))
         advanced = Form(panel, "More options", form, collapsed=True)
         advanced.text("strata.id", "Id column:", "The column that names each scan.", "id")
-        advanced.number("strata.jobs", "Parallel cases:", "Lower it if memory runs out.", (0, 256), 0, "one a core")
+        advanced.number("strata.jobs", "Parallel cases:", "Lower it if memory runs out.", (0, 256), 0, "automatic")
         advanced.number("strata.seed", "Seed:", "For the stability. The strata do not depend on it.", (0, 10**9), 0)
         tip = "Classify each scan with the classifier chosen above, then stratify. Unchanged scans are reused."
         form.button("strata.run", "Classify and stratify", tip, self._run, self._needs)

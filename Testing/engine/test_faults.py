@@ -16,7 +16,7 @@ import SimpleITK as sitk
 from PIL import Image
 
 from lungstrata.batch import cached, in_parallel, run_all, worker_count, workers
-from lungstrata.batch.memory import free_memory_gb, free_on_linux
+from lungstrata.batch.memory import free_memory_gb, free_under_limits
 from lungstrata.errors import InputError
 from lungstrata.habitus import Settings
 from lungstrata.habitus.halves import write_distances
@@ -174,8 +174,8 @@ def test_workers_follow_free_memory_unless_their_number_is_given(monkeypatch):
 @pytest.mark.parametrize(
     ("group", "files", "free"),
     [
-        ("0::/", {}, 8192),
-        ("0::/", {"memory.max": "max", "memory.current": "5"}, 8192),
+        ("0::/", {}, None),
+        ("0::/", {"memory.max": "max", "memory.current": "5"}, None),
         ("0::/", {"memory.max": "900", "memory.current": "500", "memory.stat": "inactive_file 30\nactive_file 4"}, 434),
         (
             "0::/job/step",
@@ -194,8 +194,8 @@ def test_workers_follow_free_memory_unless_their_number_is_given(monkeypatch):
     ],
 )
 def test_the_limit_of_a_container_or_batch_job_counts(group, files, free, tmp_path):
-    system = {"proc/meminfo": "MemTotal: 99 kB\nMemAvailable:    8 kB\n", "proc/self/cgroup": group}
+    system = {"proc/self/cgroup": group}
     for name, text in (system | {f"sys/fs/cgroup/{name}": text for name, text in files.items()}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert free_on_linux(tmp_path) == free
+    assert min(free_under_limits(tmp_path), default=None) == free

@@ -1,12 +1,11 @@
 """How much memory is free for workers."""
 
-import ctypes
-import os
 import re
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 _CGROUP_FILES = {
     "": ("memory.max", "memory.current", "inactive_file", "active_file"),
@@ -17,22 +16,11 @@ _CGROUP_FILES = {
 
 def free_memory_gb() -> float:
     """What this process and its children can still take."""
-    if sys.platform == "win32":
-        status = (ctypes.c_uint64 * 8)(64)  # MEMORYSTATUSEX: its length, the total, the available, ...
-        ctypes.windll.kernel32.GlobalMemoryStatusEx(status)
-        return status[2] / 1e9
-    with suppress(OSError, ValueError):
-        return free_on_linux(Path("/")) / 1e9
-    # macOS keeps little free and makes room on demand.
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2e9
+    return min([psutil.virtual_memory().available, *free_under_limits(Path("/"))]) / 1e9
 
 
-def free_on_linux(root: Path) -> int:
-    """In bytes, the least of the machine's and that under each limit of a container or batch job."""
-    return min([1024 * _entry((root / "proc/meminfo").read_text(), "MemAvailable:"), *_under_limits(root)])
-
-
-def _under_limits(root: Path) -> Iterator[int]:
+def free_under_limits(root: Path) -> Iterator[int]:
+    """The bytes that are free under each limit of a Linux container or batch job, which psutil does not see."""
     groups = root / "proc/self/cgroup"
     for line in groups.read_text().splitlines() if groups.exists() else ():
         _, controller, group = line.split(":", 2)

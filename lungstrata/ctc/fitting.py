@@ -40,7 +40,7 @@ def fit(
         outcome: Its column.
         out: The result folder.
         settings: The study's choices.
-        jobs: Processes at work at once; by default one a core.
+        jobs: Processes at work at once; by default one a core, if memory allows.
         progress: Told of each step.
     """
     settings = settings or Settings()

@@ -47,7 +47,7 @@ def fit(
         out: The result folder.
         outcome: The column that says whether a nodule is invasive.
         settings: The study's choices.
-        jobs: Scans worked on at once; by default one a core.
+        jobs: Scans worked on at once; by default one a core, if memory allows.
         progress: Told of each step.
     """
     settings = settings or Settings()

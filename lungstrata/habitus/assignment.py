@@ -54,7 +54,7 @@ def assign(
         differences: Also write each scan minus its nearest phenotype's mean image, in the common space.
         columns: The table's own names for our columns.
         vertebra_labels: The values of T5, T8 and T10 in the label maps of the ``vertebrae`` column.
-        jobs: Cases worked on at once; by default one a core.
+        jobs: Cases worked on at once; by default one a core, if memory allows.
         progress: Told of each step.
     """
     saved, cohort = Model.read(Path(model)), read_cohort(Path(scans), columns, single_scan=True)

@@ -38,7 +38,7 @@ def fit(
         cohort: A table with the columns ``id`` and ``ct``, or a folder of scans.
         out: The result folder. Finished cases of an earlier run there are reused.
         settings: The study's choices.
-        jobs: Cases worked on at once; by default one a core.
+        jobs: Cases worked on at once; by default one a core, if memory allows.
         progress: Told of each step.
     """
     settings = settings or Settings()
