@@ -82,7 +82,7 @@ def recovery(name: str, types: tuple[str, ...], severity_sd: float) -> None:
         print(f"{name}, separation {separation}: strata {counts[separation]}, not of their type {strays[separation]}")
 
 
-def whole_run(folder: Path, patients: int, name: str) -> None:
+def whole_run(folder: Path, patients: int, name: str, resamples: int) -> None:
     types, severity_sd = COHORTS[name]
     volumes_ml, planted = simulate_volumes(patients, types=types, severity_sd=severity_sd)
     table = regions_table(volumes_ml)
@@ -96,10 +96,18 @@ def whole_run(folder: Path, patients: int, name: str) -> None:
         if (step, done) in stages:
             starts[stages[step, done]] = time.process_time()
 
-    study = stratify(folder, folder / "out", clinical=folder / "clinical.csv", jobs=1, progress=progress)
+    study = stratify(
+        folder,
+        folder / "out",
+        Settings(resamples=resamples),
+        clinical=folder / "clinical.csv",
+        jobs=1,
+        progress=progress,
+    )
     seconds = np.diff([*starts.values(), time.process_time()])
     print(
-        f"{patients} patients, {name}, with clinical data, 50 subsamples and the report: {seconds.sum():.1f} s "
+        f"{patients} patients, {name}, with clinical data, {resamples} subsamples and the report: "
+        f"{seconds.sum():.1f} s "
         f"({', '.join(f'{stage} {part:.1f}' for stage, part in zip(starts, seconds, strict=True))}), "
         f"{peak_memory_gb():.2f} GB, a report of {(folder / 'out/report.html').stat().st_size / 1e6:.1f} MB, "
         f"{len(study.passes.exemplars)} clusters, {len(study.summary)} strata, converged: {study.passes.converged}"
@@ -116,6 +124,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--patients", type=int)
     parser.add_argument("--cohort", choices=COHORTS, default="6 distinct types", help="for the whole command")
+    parser.add_argument("--resamples", type=int, default=Settings.resamples)
     parser.add_argument("--keep", type=Path, help="a folder to leave its tables and results in")
     given = parser.parse_args()
     if not given.patients:
@@ -125,4 +134,4 @@ if __name__ == "__main__":
             recovery(cohort, *design)
     with tempfile.TemporaryDirectory() as scratch:
         (given.keep or Path(scratch)).mkdir(parents=True, exist_ok=True)
-        whole_run(given.keep or Path(scratch), given.patients or PATIENTS, given.cohort)
+        whole_run(given.keep or Path(scratch), given.patients or PATIENTS, given.cohort, given.resamples)

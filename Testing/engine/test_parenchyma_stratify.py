@@ -26,6 +26,7 @@ from lungstrata.parenchyma.strata.reporting import cautions
 from lungstrata.parenchyma.strata.settings import Settings
 from lungstrata.parenchyma.strata.study import analyse
 from lungstrata.progress import silent
+from lungstrata.stats.anosim import pairwise_r
 
 THREE = ("honeycombing", "near_normal", "severe_emphysema")
 
@@ -85,6 +86,17 @@ def test_a_type_too_rare_for_a_stratum_is_pointed_out(tmp_path):
     table = regions_table(simulate_volumes(91, types=(*THREE * 30, "ground_glass"))[0])
     found = analyse(read_regions(save(table, tmp_path / "r.csv")), None, Settings(resamples=0), 1, silent)
     assert any("a quarter of their tissue (1): synthetic_0091." in caution for caution in cautions(found))
+
+
+def test_strata_of_one_kind_stand_together(tmp_path):
+    volumes_ml = simulate_volumes(300, types=(*TYPES, "combined", "near_normal"), severity_sd=1)[0]
+    regions = read_regions(save(regions_table(volumes_ml), tmp_path / "r.csv"))
+    found = analyse(regions, None, Settings(resamples=0), 1, silent)
+    kinds = found.summary["kind"]
+    assert kinds[kinds != kinds.shift()].tolist() == ["fibrotic", "mixed", "little disease", "obstructive"]
+    assert (np.diff(found.model.exemplar_strata) >= 0).all()
+    assert found.model.place(volumes_ml)["stratum"].tolist() == found.passes.strata.tolist()
+    np.testing.assert_array_equal(found.passes.r, pairwise_r(found.distances, found.passes.clusters))
 
 
 def test_a_mostly_normal_cohort_does_not_splinter():
@@ -181,7 +193,7 @@ def test_eight_alike_patients_form_one_stratum(tmp_path):
 def test_a_cohort_too_large_for_the_memory_is_refused_before_its_distances(tmp_path, monkeypatch):
     monkeypatch.setattr(study, "free_memory_gb", lambda: 0.3)
     monkeypatch.delattr(study, "dissimilarities")
-    with pytest.raises(InputError, match=r"2,001 scans need 0\.7 GB of memory, and 0\.3 GB are free"):
+    with pytest.raises(InputError, match=r"2,001 scans need 1\.2 GB of memory, and 0\.3 GB are free"):
         stratify(save(regions_table(simulate_volumes(2001)[0]), tmp_path / "r.csv"), tmp_path / "out")
 
 

@@ -5,6 +5,9 @@ import numpy as np
 from lungstrata.parenchyma.patterns import LABELS, PATTERNS
 from lungstrata.parenchyma.strata.distance import pattern_shares
 
+KINDS = ("fibrotic", "mixed", "little disease", "obstructive")
+"""In the order of the strata. By obstructiveness alone, mixed strata would lie scattered among the nearly normal."""
+
 NOTABLE = 0.1
 """The fibrosis or weighted low attenuation from which a stratum is called fibrotic or obstructive."""
 

@@ -115,8 +115,12 @@ def matrix_figure(distances: np.ndarray, rows: np.ndarray, passes: Passes) -> Fi
         for start, size in zip(sizes.cumsum() - sizes, sizes, strict=True):
             axes.add_patch(Rectangle((start, start), size, size, fill=False, ec=colour, lw=width, clip_on=False))
     sizes = np.bincount(passes.strata)[1:]
+    middles, labelled = sizes.cumsum() - sizes / 2, [0]
+    for stratum in range(1, len(sizes)):
+        if middles[stratum] - middles[labelled[-1]] > count / 30:  # or the numbers would overlap
+            labelled.append(stratum)
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_ticks(sizes.cumsum() - sizes / 2, map(str, range(1, len(sizes) + 1)), size=8)
+        axis.set_ticks(middles[labelled], [str(stratum + 1) for stratum in labelled], size=8)
         axis.set_label_text("Stratum")
     figure.colorbar(image, label="Dissimilarity", shrink=0.7)
     handles = [Line2D([], [], color=colour) for colour in (_FIRST_PASS, _SECOND_PASS)]

@@ -41,6 +41,13 @@ class Passes:
     r: np.ndarray
     converged: bool
 
+    def ranked(self, ranks: np.ndarray) -> "Passes":
+        """Numbered anew by a rank for each stratum. Equal ranks keep their order."""
+        strata = ranks.argsort(kind="stable").argsort()[self.strata - 1] + 1
+        order = _mean_by(self.clusters - 1, strata).argsort(kind="stable")
+        clusters = order.argsort()[self.clusters - 1] + 1
+        return Passes(clusters, strata, self.exemplars[order], self.r[np.ix_(order, order)], self.converged)
+
 
 def two_passes(
     distances: np.ndarray, obstructiveness: np.ndarray, separation: float, rows: np.ndarray | None = None

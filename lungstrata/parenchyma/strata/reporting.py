@@ -155,9 +155,10 @@ def _methods(study: Study, settings: Settings) -> str:
         "each region and the difference of that region's share of the volume, weighted by the region's mean share. "
         f"Affinity propagation on −D² gave the first-pass clusters. {_first_pass(study)} A second "
         "affinity propagation joined them, on −R² of the ANOSIM between every two clusters. Departing from the paper, "
-        f"clusters with R ≥ {settings.separation:g} were never joined. Strata were ordered by their mean low "
-        "attenuation (mild counting ⅓ and moderate ⅔) less their ground glass, reticulation and honeycombing, and "
-        f"called fibrotic or obstructive where that part reached {NOTABLE:.0%} of the lung, or mixed where both did."
+        f"clusters with R ≥ {settings.separation:g} were never joined. Strata were called fibrotic where ground "
+        f"glass, reticulation and honeycombing reached {NOTABLE:.0%} of their mean lung, obstructive where low "
+        "attenuation did (mild counting ⅓ and moderate ⅔), and mixed where both did. They were ordered as fibrotic, "
+        "mixed, little disease and obstructive, and within each kind by low attenuation less fibrosis."
     ]
     if study.clinical is not None:
         parts.append(clinical_report.METHODS)

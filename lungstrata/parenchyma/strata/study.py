@@ -24,7 +24,7 @@ from lungstrata.stats.stability import jaccard_stability, subsamples
 LEAST_PATIENTS = 4
 MOST_SCANS = 40_000
 
-_REPORT_GB = 0.5
+_REPORT_GB = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,12 +80,14 @@ def analyse(
     progress("Strata", 1, 2)
     scores = description.obstructiveness(regions.volumes_ml)
     passes = two_passes(distances, scores, settings.separation, fitted)
+    kinds = map(description.kind, _mean_lungs(volumes_ml, passes))
+    passes = passes.ranked(np.array([description.KINDS.index(kind) for kind in kinds]))
     to_exemplar = distances[fitted, passes.exemplars[passes.clusters - 1]]
     model = Model(
         exemplars_ml=regions.volumes_ml[passes.exemplars],
         exemplar_strata=passes.strata[fitted.searchsorted(passes.exemplars)],
         limits=cluster_limits(to_exemplar, passes.clusters),
-        means_ml=np.array([description.mean_lung(volumes_ml[passes.strata == s]) for s in np.unique(passes.strata)]),
+        means_ml=_mean_lungs(volumes_ml, passes),
         classifier=regions.classifier,
         synthetic=regions.synthetic or bool(clinical and clinical.synthetic),
     )
@@ -102,6 +104,10 @@ def analyse(
     stability = _stability(again, passes.strata, settings, threads, progress)
     cautions += _copies(distances, fitted, visits.index)
     return Study(regions, strata, distances, passes, model, _summary(model, passes), stability, values, tuple(cautions))
+
+
+def _mean_lungs(volumes_ml: np.ndarray, passes: Passes) -> np.ndarray:
+    return np.array([description.mean_lung(volumes_ml[passes.strata == s]) for s in np.unique(passes.strata)])
 
 
 def _check_size(regions: Regions, patients: int) -> None:
