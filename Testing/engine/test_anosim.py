@@ -118,6 +118,13 @@ def test_groups_without_spread_are_not_tested():
     assert result.pairs["p"].isna().all()
 
 
+def test_two_equal_values_do_not_make_a_mean_exactly_known():
+    few, many = [5.6, 5.6], [5.6] * 60 + [16.2] * 40
+    result = compare_means(pd.Series(few + many), pd.Series([1] * 2 + [2] * 100))
+    assert result.pairs["p"][0] == pytest.approx(result.p)  # for two groups, Student's test is the ANOVA
+    assert result.p > 0.2
+
+
 def test_stability_is_the_best_jaccard_index():
     table = jaccard_stability(np.repeat([1, 2], 4), [(np.arange(7), np.array([1, 1, 2, 2, 3, 3, 3]))])
     assert table["mean_jaccard"].tolist() == [0.5, 1]

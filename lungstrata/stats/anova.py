@@ -17,7 +17,8 @@ class Comparison:
         f: The ANOVA's statistic; NaN without two groups to test, or without any spread within them.
         p: Its p-value.
         pairs: ``group``, ``other``, ``difference`` (other − group), Welch's ``p``, and ``bonferroni_p``, which is
-            ``p`` times the number of pairs tested.
+            ``p`` times the number of pairs tested. Where all of one group's values are equal, ``p`` is Student's:
+            Welch's would take that group's mean as exactly known.
     """
 
     means: pd.DataFrame
@@ -36,9 +37,10 @@ def compare_means(values: pd.Series, groups: pd.Series) -> Comparison:
         f, p = stats.f_oneway(*(parts.get_group(group) for group in tested["group"]))
     places = np.array(list(combinations(range(len(tested)), 2)), int).reshape(-1, 2)
     a, b = (tested.iloc[side].reset_index(drop=True) for side in places.T)
-    spread = (a["sd"] > 0) | (b["sd"] > 0)
+    varied = np.sum([a["sd"] > 0, b["sd"] > 0], axis=0)
+    summaries = [side[name].to_numpy() for side in (a, b) for name in ("mean", "sd", "n")]
     with np.errstate(divide="ignore", invalid="ignore"):
-        summaries = (side[name].to_numpy() for side in (a, b) for name in ("mean", "sd", "n"))
-        welch = pd.Series(stats.ttest_ind_from_stats(*summaries, equal_var=False).pvalue).where(spread)
-    pairs = pd.DataFrame({"group": a["group"], "other": b["group"], "difference": b["mean"] - a["mean"], "p": welch})
-    return Comparison(means, float(f), float(p), pairs.assign(bonferroni_p=(welch * welch.count()).clip(upper=1)))
+        welch, pooled = (stats.ttest_ind_from_stats(*summaries, equal_var=equal).pvalue for equal in (False, True))
+    tests = pd.Series(np.select([varied == 2, varied == 1], [welch, pooled], np.nan))
+    pairs = pd.DataFrame({"group": a["group"], "other": b["group"], "difference": b["mean"] - a["mean"], "p": tests})
+    return Comparison(means, float(f), float(p), pairs.assign(bonferroni_p=(tests * tests.count()).clip(upper=1)))

@@ -16,6 +16,7 @@ from lungstrata.stats.anova import Comparison
 
 ALPHA = 0.05
 
+_MOST_UPRIGHT = 22
 _DIFFERS, _ALIKE, _UNTESTED = "#2E9E4F", "#DDDDDD", "white"
 
 
@@ -29,7 +30,8 @@ def means_figure(comparisons: Mapping[str, Comparison]) -> Figure:
         axes, means = tidy(figure.add_subplot(rows, columns, place)), comparison.means
         colours = [group_colour(group) for group in means["group"]]
         axes.bar(range(len(means)), means["mean"], 0.7, yerr=means["sem"], color=colours, capsize=2)
-        axes.set_xticks(range(len(means)), [f"{row.group}\n({row.n})" for row in means.itertuples()])
+        gap, rotation = (" ", 90) if strata > _MOST_UPRIGHT else ("\n", 0)
+        axes.set_xticks(range(len(means)), [f"{r.group}{gap}({r.n})" for r in means.itertuples()], rotation=rotation)
         p = comparison.p
         test = "" if np.isnan(p) else f"\nANOVA p {'' if p < 0.001 else '= '}{format_p(p)}"
         axes.set_title(label + test, size=9)

@@ -13,7 +13,8 @@ from lungstrata.stats.groups import characteristics
 
 METHODS = (
     "Clinical data played no part in finding the strata. Means were compared by one-way ANOVA and by Welch's t-test "
-    "between every two strata, with Bonferroni's correction for the pairs tested of each variable. GAP, BODE, the GOLD "
+    "between every two strata (Student's where one had no spread), "
+    "with Bonferroni's correction for the pairs tested of each variable. GAP, BODE, the GOLD "
     "spirometric grade and the GOLD 2011 group (from grade and mMRC, without exacerbations) were computed from the raw "
     "values, for patients who had all of an index's inputs."
 )
