@@ -52,3 +52,18 @@ def peak_memory_gb() -> float:
     """Of this process, on Linux."""
     status = Path("/proc/self/status").read_text()
     return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e9
+
+
+class Stopwatch:
+    """A ``Progress`` that prints a line as each stage ends."""
+
+    def __init__(self) -> None:
+        self._stage, self._since = "", (time.perf_counter(), time.process_time())
+
+    def __call__(self, stage: str, done: int = 0, total: int = 0) -> None:
+        if stage != self._stage:
+            now = time.perf_counter(), time.process_time()
+            wall, cpu = np.subtract(now, self._since)
+            if self._stage:
+                print(f"{wall:7.1f} {cpu:7.1f} {peak_memory_gb():8.2f}  {self._stage}", flush=True)
+            self._stage, self._since = stage, now

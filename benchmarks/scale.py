@@ -6,14 +6,13 @@ shifted by up to a voxel and with noise of its own. At the end, 1% more scans ar
 
 import sys
 import tempfile
-import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from common import peak_memory_gb
+from common import Stopwatch
 from lungstrata import habitus
 from lungstrata.demo.habitus import COVARIATES, write_cohort
 from lungstrata.habitus.clusters import embed
@@ -24,21 +23,6 @@ from lungstrata.habitus.pipeline import Pipeline
 from lungstrata.io.cohort import read_cohort
 from lungstrata.io.results import result_folder
 from lungstrata.progress import silent
-
-
-class Stopwatch:
-    """A ``Progress`` that prints a line as each stage ends."""
-
-    def __init__(self) -> None:
-        self._stage, self._since = "", (time.perf_counter(), time.process_time())
-
-    def __call__(self, stage: str, done: int = 0, total: int = 0) -> None:
-        if stage != self._stage:
-            now = time.perf_counter(), time.process_time()
-            wall, cpu = np.subtract(now, self._since)
-            if self._stage:
-                print(f"{wall:7.1f} {cpu:7.1f} {peak_memory_gb():8.2f}  {self._stage}", flush=True)
-            self._stage, self._since = stage, now
 
 
 def multiplied(few: Pipeline, table: Path, count: int, folder: Path) -> Pipeline:
