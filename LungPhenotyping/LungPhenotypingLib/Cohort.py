@@ -50,7 +50,17 @@ def cohortPath(cohort: Cohort, folder: Path, worker: Worker, more: _Writer = lam
             worker.onProgress("Writing volumes", number, len(cohort))
             worker.wait()
             rows.append({"id": volume.GetName(), **_writeCase(volume, folder, more)})
+    patients = [_patient(volume) for volume in cohort]
+    for row, patient in zip(rows, patients, strict=True) if len(set(patients)) < len(patients) else ():
+        row["patient"] = rows[patients.index(patient)]["id"]
     return writeRows(folder / "cohort.csv", rows or [{"id": "", "ct": ""}])
+
+
+def _patient(volume: slicer.vtkMRMLScalarVolumeNode) -> int | str:
+    """The patient under which a volume stands in the Data module, as one from DICOM does; or else the volume."""
+    tree = slicer.mrmlScene.GetSubjectHierarchyNode()
+    item = tree.GetItemByDataNode(volume)
+    return (item and tree.GetItemAncestorAtLevel(item, "Patient")) or volume.GetID()
 
 
 @contextmanager

@@ -66,7 +66,7 @@ class ParenchymaLogic:
             arguments = [model, Patterns(volume).write(folder / "scan"), "-o", folder / "out", "--no-report"]
             arguments += options(earlier=earlier and Patterns(earlier).write(folder / "earlier"))
             self.worker.run("Comparing with the strata", "parenchyma", "assign", *arguments)
-            Patterns(volume).loadStratum(folder / "out", model, earlier.GetName() if earlier else "")
+            Patterns(volume).loadStratum(folder / "out", model, earlier)
         return Patterns(volume)
 
     def examples(self, volume: VolumeNode) -> SegmentationNode:
@@ -111,7 +111,7 @@ class ParenchymaLogic:
         arguments = options(clinical=clinical and Path(clinical).absolute(), jobs=jobs, seed=seed)
         arguments += columnOptions(columns)
         self.worker.run("Starting", "parenchyma", "stratify", Path(regions).absolute(), "-o", out, *arguments)
-        for patterns in filter(None, map(Patterns.of, slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"))):
+        for patterns in Patterns.all():
             if patterns.stratum and Path(patterns.stratum["model"]).is_relative_to(out):
                 patterns.forgetStratum()  # the strata may have other numbers now
         return StrataResult(out)

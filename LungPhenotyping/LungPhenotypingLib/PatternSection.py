@@ -1,5 +1,6 @@
 """The panel's section for the parenchymal patterns of the scan that is chosen in "This scan"."""
 
+from functools import partial
 from pathlib import Path
 
 import qt
@@ -30,6 +31,9 @@ class PatternSection:
         self._addResults(form)
         self._addStratum(form)
         self._addTraining(Form(panel, "Paint examples and retrain", form, collapsed=True))
+
+        for key in ("lobes", "earlier"):  # they belong to the CT that they were chosen with
+            self.settings.onChange("volume", partial(self.settings.__setitem__, key, None))
 
     @property
     def _patterns(self) -> Patterns | None:

@@ -17,7 +17,7 @@ from LungStrataLib.Volumes import readImage
 SEGMENTS = {LABELS[name]: tuple(channel / 255 for channel in bytes.fromhex(COLOURS[name][1:])) for name in PATTERNS}
 """Each pattern's segment name and colour, in the order of the label values."""
 
-_RECORD = "pattern record"
+_RECORD, _EARLIER = "pattern record", "LungStrata.earlier"
 _ROLES = ("patterns", "regional patterns", "lobar patterns", "pattern changes", _RECORD)
 
 
@@ -30,6 +30,15 @@ class Patterns:
     @classmethod
     def of(cls, volume: slicer.vtkMRMLScalarVolumeNode | None) -> "Patterns | None":
         return cls(volume) if attached(volume, _RECORD) else None
+
+    @classmethod
+    def all(cls) -> "list[Patterns]":
+        return list(filter(None, map(cls.of, slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"))))
+
+    @property
+    def earlier(self) -> slicer.vtkMRMLScalarVolumeNode | None:
+        """The scan that ``changes`` compares it with."""
+        return self._record.GetNodeReference(_EARLIER)
 
     @property
     def segmentation(self) -> slicer.vtkMRMLSegmentationNode | None:
@@ -74,14 +83,15 @@ class Patterns:
             writeRows(folder / f"{name}.csv", [row | {"id": "scan"} for row in rows])
         return folder
 
-    def loadStratum(self, folder: Path, model: Path, earlier: str) -> None:
-        """From the results of ``parenchyma assign``. ``earlier`` names the scan that it was compared with, if any."""
+    def loadStratum(self, folder: Path, model: Path, earlier: slicer.vtkMRMLScalarVolumeNode | None) -> None:
+        """From the results of ``parenchyma assign``. ``earlier`` is the scan that it was compared with, if any."""
         self.forgetStratum()
         row = readRows(folder / "strata.csv")[0] | {"model": str(model)}
         row["cautions"] = " ".join(note["caution"] for note in readRows(folder / "cautions.csv"))
         if earlier:
             change = readRows(folder / "changes.csv")[0]
-            row |= {"earlier": earlier, "earlier_stratum": change["earlier_stratum"]}
+            self._record.SetNodeReferenceID(_EARLIER, earlier.GetID())
+            row |= {"earlier": earlier.GetName(), "earlier_stratum": change["earlier_stratum"]}
             rows = [
                 {
                     "pattern": LABELS[name],
@@ -95,6 +105,7 @@ class Patterns:
 
     def forgetStratum(self) -> None:
         self._record.UnsetParameter("stratum")
+        self._record.SetNodeReferenceID(_EARLIER, None)
         if self.changes:
             removeNode(self.changes)
 
@@ -143,6 +154,9 @@ def loadPatterns(volume: slicer.vtkMRMLScalarVolumeNode, folder: Path, caseId: s
 
 
 def forgetPatterns(volume: slicer.vtkMRMLScalarVolumeNode) -> None:
+    for later in Patterns.all():
+        if later.earlier is volume:
+            later.forgetStratum()
     for node in filter(None, [attached(volume, role) for role in _ROLES]):
         removeNode(node)
 

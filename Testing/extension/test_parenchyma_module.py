@@ -8,6 +8,7 @@ import slicer
 from PIL import Image
 
 from LungPhenotyping import LungPhenotypingWidget
+from LungPhenotypingLib.Cohort import cohortPath
 from LungPhenotypingLib.Patterns import SEGMENTS
 from LungStrataLib.Contours import segmentNames
 from LungStrataLib.Errors import LungStrataError
@@ -131,7 +132,7 @@ def test_from_demo_data_to_strata_a_retrained_classifier_and_a_saved_scene(open_
     assert "classify all scans with one" in app.dialogs.pop()
 
     user.choose("volume", normal)
-    user.choose("earlier", "None")
+    assert user["earlier"].currentText() == "None"
     shown = user["stratum"].text(), user["regions.table"].item(6, 2).text(), user["glyph"].pixmap().toImage()
     assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "scene.mrb"), None, None)
     slicer.mrmlScene.Clear(0)
@@ -147,3 +148,14 @@ def test_from_demo_data_to_strata_a_retrained_classifier_and_a_saved_scene(open_
     assert "4 strata" in user["strata.summary"].text() and not user["strata.case"].isVisible()
     assert user["stratum"].text() == ""  # the strata were numbered anew
     assert user.untipped()[0] == [] and not app.dialogs
+
+
+def test_volumes_under_one_patient_are_one_person(logic, demo_table, tmp_path):
+    volumes = [load(demo_table.parent / row["ct"], row["id"]) for row in readRows(demo_table)[:3]]
+    assert "patient" not in readRows(cohortPath(volumes, tmp_path, logic.worker))[0]
+    tree = slicer.mrmlScene.GetSubjectHierarchyNode()
+    study = tree.CreateStudyItem(tree.CreateSubjectItem(tree.GetSceneItemID(), "A name"), "CT")
+    for volume in volumes[1:]:
+        tree.SetItemParent(tree.GetItemByDataNode(volume) or tree.CreateItem(study, volume), study)
+    patients = [row["patient"] for row in readRows(cohortPath(volumes, tmp_path, logic.worker))]
+    assert patients == ["synthetic-001", "synthetic-002", "synthetic-002"]
