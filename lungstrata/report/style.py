@@ -14,6 +14,11 @@ def group_colour(number: int) -> str:
     return _COLOURS[(number - 1) % len(_COLOURS)]
 
 
+def group_dashes(number: int) -> str:
+    """The line style that tells apart groups of one colour."""
+    return ("-", "--", ":", "-.")[(number - 1) // len(_COLOURS) % 4]
+
+
 def new_figure(width: float, height: float) -> Figure:
     """An empty figure of this size in inches."""
     return Figure((width, height), layout="constrained")

@@ -6,18 +6,20 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from lungstrata.report.document import format_p
-from lungstrata.report.style import group_colour, new_figure, tidy
+from lungstrata.report.style import group_colour, group_dashes, new_figure, tidy
 
 
 def kaplan_meier_figure(curves: pd.DataFrame, group_name: str, log_rank_p: float) -> Figure:
     """Curves with their bands and censoring marks, above the numbers at risk. Groups are numbered from 1."""
     count, end = curves["group"].nunique(), curves["time"].max() or 1
-    figure = new_figure(7, 4.2 + 0.22 * count)
+    columns = -(-count // 14)
+    figure = new_figure(5.5 + 1.5 * columns, 4.2 + 0.22 * count)
     axes, table = figure.subplots(2, sharex=True, height_ratios=(3.6, 0.22 * count))
     ticks = [tick for tick in MaxNLocator(7, steps=(1, 2, 5, 10)).tick_values(0, end) if tick <= end]
     for row, (group, curve) in enumerate(curves.groupby("group")):
         colour, censored = group_colour(group), curve[curve["censored"] > 0]
-        axes.step(curve["time"], curve["survival"], where="post", color=colour, label=f"{group_name} {group}")
+        line = {"color": colour, "ls": group_dashes(group), "label": f"{group_name} {group}"}
+        axes.step(curve["time"], curve["survival"], where="post", **line)
         axes.fill_between(curve["time"], curve["ci_low"], curve["ci_high"], step="post", color=colour, alpha=0.1, lw=0)
         axes.plot(censored["time"], censored["survival"], "|", color=colour, ms=5)
         for tick in ticks:
@@ -27,7 +29,7 @@ def kaplan_meier_figure(curves: pd.DataFrame, group_name: str, log_rank_p: float
     axes.set_ylim(max(axes.get_ylim()[0], -0.02), 1.02)
     axes.tick_params(labelbottom=True)
     title = None if np.isnan(log_rank_p) else f"Log-rank p {'' if log_rank_p < 0.001 else '= '}{format_p(log_rank_p)}"
-    axes.legend(title=title, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    axes.legend(title=title, frameon=False, loc="upper left", bbox_to_anchor=(1, 1), ncols=columns)
     table.set_title("Number at risk", loc="left", size=9)
     table.set_yticks(range(count), [f"{group_name} {group}" for group in curves["group"].unique()], size=9)
     table.set_ylim(count - 0.5, -0.5)
