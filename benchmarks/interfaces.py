@@ -155,9 +155,8 @@ def main(folder: Path) -> None:
     for module, features in (STUDIES[name] for name in sys.argv[1:] or STUDIES):
         for feature in features(folder):
             times = []
-            for run in range(2):  # the first may compile
-                out = folder / f"{feature.name} {run}"
-                out.mkdir()
+            for _ in range(2):  # the first may compile
+                out = Path(tempfile.mkdtemp(dir=folder))
                 python = best_of(1, feature.python, out / "python")[0]
                 shell = best_of(1, command, *feature.command, "-o", out / "command")[0]
                 times.append((python, shell, in_slicer(module, feature, out / "slicer")))
