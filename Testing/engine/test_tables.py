@@ -1,6 +1,10 @@
+import csv
+
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from lungstrata.errors import InputError
 from lungstrata.io import tables
@@ -116,3 +120,28 @@ def test_text_stays_text_in_spreadsheets_and_paths(tmp_path):
     assert len(set(names)) == len(names)
     assert all(name.replace("_", "").isalnum() and name.isascii() and len(name) < 61 for name in names)
     assert safe_name("LIDC-IDRI-0001") == "LIDC-IDRI-0001"
+
+
+@given(
+    st.dictionaries(
+        st.from_regex(r"[0-9a-zé<=]([0-9a-zé,;\"/ .]{0,6}[0-9a-z])?", fullmatch=True),
+        st.integers(-(10**7), 10**7),
+        min_size=1,
+    ),
+    st.sampled_from([(",", "."), ("\t", "."), (";", ","), (",", ",")]),
+    st.sampled_from([str.lower, str.upper]),
+    st.sampled_from([[], [["A title"], []]]),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.sampled_from(["utf-8", "utf-8-sig"]),
+)
+def test_any_way_of_saving_gives_the_same_ids_and_numbers(
+    tmp_path_factory, hundredths, marks, case, title, quoting, encoding
+):
+    path, (separator, decimal) = tmp_path_factory.mktemp("saved") / "cohort.csv", marks
+    rows = [[name, "a.nii", f"{value / 100:.2f}".replace(".", decimal)] for name, value in hundredths.items()]
+    with path.open("w", encoding=encoding, newline="") as file:
+        csv.writer(file, delimiter=separator, quoting=quoting).writerows(
+            [*title, map(case, ("id", "ct", "x")), *rows, []]
+        )
+    read = read_cohort(path).clinical.iloc[:, 0]
+    assert read.to_dict() == pytest.approx({name: value / 100 for name, value in hundredths.items()})
