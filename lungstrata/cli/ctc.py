@@ -88,7 +88,7 @@ def fit(
     ct_params: CtParams = None,
     pet_params: PetParams = None,
     columns: Columns = None,
-    jobs: Annotated[int | None, typer.Option(min=1, help="Processes at work at once. Default: one a core.")] = None,
+    jobs: Jobs = None,
     scheduler: Scheduler = None,
     seed: Seed = Settings.seed,
 ) -> None:

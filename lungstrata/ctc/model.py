@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -11,8 +10,8 @@ from typing import Any
 
 from lungstrata.ctc.features import Feature
 from lungstrata.ctc.outcome import Outcome
-from lungstrata.errors import InputError
 from lungstrata.io.results import write_json
+from lungstrata.io.saved import open_saved
 
 FORMAT_VERSION = 1
 ALPHA = 0.05
@@ -75,14 +74,8 @@ class Model:
     def read(cls, path: str | Path) -> Model:
         """Open the result folder of ``ctc fit``, or the ``model.json`` in it."""
         file = Path(path) / "model.json" if Path(path).is_dir() else Path(path)
-        try:
-            content = json.loads(file.read_bytes())
-            if content["kind"] != _KIND:
-                raise ValueError
-            if content["format_version"] > FORMAT_VERSION:
-                raise InputError(
-                    f"{file}: the model has format {content['format_version']}; update LungStrata to read it"
-                )
+        refusal = f"{path}: not a CTC model; give the folder that `ctc fit` wrote"
+        with open_saved(file, _KIND, FORMAT_VERSION, refusal) as content:
             blocks = {
                 name: BlockModel(
                     tuple(map(_term, block["terms"])),
@@ -104,10 +97,6 @@ class Model:
                 p=None if content["p"] is None else _number(content["p"]),
                 synthetic=bool(content["synthetic"]),
             )
-        except InputError:
-            raise
-        except (OSError, ValueError, KeyError, TypeError, AttributeError):
-            raise InputError(f"{path}: not a CTC model; give the folder that `ctc fit` wrote") from None
 
 
 def _term(content: Mapping[str, Any]) -> Term:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +15,7 @@ from lungstrata.habitus.space import Space, write_torso
 from lungstrata.io.images import write_image
 from lungstrata.io.paths import digest
 from lungstrata.io.results import write_json
+from lungstrata.io.saved import open_saved
 
 FORMAT_VERSION = 1
 MOST_EXEMPLARS = 20
@@ -110,20 +110,10 @@ class Model:
     def read(cls, path: Path) -> Model:
         """Open the result folder of ``habitus fit``, the ``model`` folder in it, or that folder's ``model.json``."""
         file = next((f for f in (path, path / "model.json", path / "model" / "model.json") if f.is_file()), path)
-        try:
-            content = json.loads(file.read_bytes())
-            if content["kind"] != _KIND:
-                raise ValueError
-            if content["format_version"] > FORMAT_VERSION:
-                raise InputError(
-                    f"{file}: the model has format {content['format_version']}; update LungStrata to read it"
-                )
+        refusal = f"{path}: not a habitus model; give the folder that `habitus fit` wrote"
+        with open_saved(file, _KIND, FORMAT_VERSION, refusal) as content:
             phenotypes = np.array(content["exemplar_phenotypes"], int)
             spacing_mm, limit_hu, agreement = (float(content[key]) for key in ("spacing_mm", "limit_hu", "agreement"))
-        except InputError:
-            raise
-        except (OSError, ValueError, KeyError, TypeError):
-            raise InputError(f"{path}: not a habitus model; give the folder that `habitus fit` wrote") from None
         references = [file.with_name(_REFERENCE.format(part)) for part in ("ct", "parts")]
         exemplars = [file.with_name(_EXEMPLAR.format(number + 1)) for number in range(len(phenotypes))]
         for image in (*references, *exemplars):

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from lungstrata.errors import InputError
 from lungstrata.io.results import write_json
+from lungstrata.io.saved import open_saved
 from lungstrata.parenchyma.patterns import PATTERNS, REGIONS
 from lungstrata.parenchyma.strata.description import describe
 from lungstrata.parenchyma.strata.distance import dissimilarities
@@ -80,14 +79,8 @@ class Model:
     def read(cls, path: Path) -> Model:
         """Open the result folder of ``parenchyma stratify``, or its ``model.json``."""
         file = path / "model.json" if path.is_dir() else path
-        try:
-            content = json.loads(file.read_bytes())
-            if content["kind"] != _KIND:
-                raise ValueError
-            if content["format_version"] > FORMAT_VERSION:
-                raise InputError(
-                    f"{file}: the model has format {content['format_version']}; update LungStrata to read it"
-                )
+        refusal = f"{path}: not a model of strata; give the folder that `parenchyma stratify` wrote, or its model.json"
+        with open_saved(file, _KIND, FORMAT_VERSION, refusal) as content:
             exemplars = content["exemplars"]
             model = cls(
                 exemplars_ml=_lungs([exemplar["volumes_ml"] for exemplar in exemplars]),
@@ -99,12 +92,6 @@ class Model:
             )
             if set(model.exemplar_strata) != set(range(1, len(model.means_ml) + 1)) or not (model.limits > 0).all():
                 raise ValueError
-        except InputError:
-            raise
-        except (OSError, ValueError, KeyError, TypeError):
-            raise InputError(
-                f"{path}: not a model of strata; give the folder that `parenchyma stratify` wrote, or its model.json"
-            ) from None
         return model
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from lungstrata.errors import InputError
+from lungstrata.io.saved import open_saved
 from lungstrata.parenchyma.classifier.exemplars import Exemplars
 from lungstrata.parenchyma.classifier.harmonise import FINEST_MM, MOST_NOISE_HU
 from lungstrata.parenchyma.classifier.texture import FEATURE_COUNT, WINDOWS
@@ -35,12 +36,8 @@ class Classifier:
         """Open the result of ``train``, its ``classifier`` folder or the file in that; by default, the built-in one."""
         path = BUILT_IN if path is None else Path(path)
         file = next((f for f in (path, path / _NAME, path / "classifier" / _NAME) if f.is_file()), path)
-        try:
-            content = json.loads(file.read_bytes())
-            if content["kind"] != _KIND:
-                raise ValueError
-            if content["format_version"] > FORMAT_VERSION:
-                raise InputError(f"{file}: the classifier has format {content['format_version']}; update LungStrata")
+        refusal = f"{path}: not a pattern classifier; give the folder that `parenchyma train` wrote"
+        with open_saved(file, _KIND, FORMAT_VERSION, refusal, "classifier") as content:
             if content["extraction"] != _EXTRACTION:
                 raise InputError(f"{file}: the classifier describes texture with other settings; train it again")
             metric = np.array(content["metric"], float)
@@ -50,12 +47,6 @@ class Classifier:
                 raise ValueError
             if len(centres) > _MOST_EXEMPLARS or not (np.isfinite(centres).all() and np.isfinite(metric).all()):
                 raise ValueError
-        except InputError:
-            raise
-        except (OSError, ValueError, KeyError, TypeError):
-            raise InputError(
-                f"{path}: not a pattern classifier; give the folder that `parenchyma train` wrote"
-            ) from None
         labels = np.repeat(np.arange(1, len(PATTERNS) + 1, dtype=np.uint8), list(map(len, each)))
         return cls(Exemplars(metric, centres, labels), painted)
 
