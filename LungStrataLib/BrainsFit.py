@@ -6,7 +6,7 @@ import numpy as np
 import slicer
 
 from LungStrataLib.Errors import LungStrataError
-from LungStrataLib.Geometry import toWorld
+from LungStrataLib.Geometry import boxOf, toWorld
 from LungStrataLib.Nodes import temporaryNode
 from LungStrataLib.Volumes import fillVolume
 from LungStrataLib.Worker import Worker
@@ -46,7 +46,7 @@ def registerRigidly(fixed: Placed, moving: Placed, worker: Worker) -> np.ndarray
 
 def middleOf(mask: np.ndarray, ijkToRas: np.ndarray) -> np.ndarray:
     """The RAS middle of a mask's box."""
-    middle = [np.flatnonzero(mask.any(axis=others))[[0, -1]].mean() for others in ((0, 1), (0, 2), (1, 2))]
+    middle = [(along.start + along.stop - 1) / 2 for along in boxOf(mask)[::-1]]
     return (ijkToRas @ [*middle, 1])[:3]
 
 

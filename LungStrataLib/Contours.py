@@ -12,7 +12,7 @@ import vtk
 from vtk.util.numpy_support import vtk_to_numpy
 
 from LungStrataLib.Errors import LungStrataError
-from LungStrataLib.Geometry import ijkToWorld, toWorld
+from LungStrataLib.Geometry import boxOf, ijkToWorld, toWorld
 from LungStrataLib.Segments import addMask, segmentMask
 from LungStrataLib.Volumes import readImage, writeImage
 
@@ -94,12 +94,11 @@ def _crop(nodeId: str, segmentId: str, modified: int, label: int) -> tuple[np.nd
     inside = vtk_to_numpy(labelmap.GetPointData().GetScalars()).reshape(labelmap.GetDimensions()[::-1]) == label
     if not inside.any():
         return _EMPTY
-    used = [np.flatnonzero(inside.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
-    matrix = vtk.vtkMatrix4x4()
+    box, matrix = boxOf(inside), vtk.vtkMatrix4x4()
     labelmap.GetImageToWorldMatrix(matrix)
     ijkToRas = slicer.util.arrayFromVTKMatrix(matrix)
-    ijkToRas[:, 3] = ijkToRas @ [*np.add(labelmap.GetExtent()[::2], [along[0] for along in used[::-1]]), 1]
-    return inside[tuple(slice(along[0], along[-1] + 1) for along in used)].astype(np.uint8), ijkToRas
+    ijkToRas[:, 3] = ijkToRas @ [*np.add(labelmap.GetExtent()[::2], [along.start for along in box[::-1]]), 1]
+    return inside[box].astype(np.uint8), ijkToRas
 
 
 def segmentNames(node: slicer.vtkMRMLSegmentationNode | None) -> dict[str, str]:

@@ -44,3 +44,9 @@ def writeTransform(movingToFixed: np.ndarray, path: Path) -> None:
     """The reverse of ``readTransform``."""
     matrix = RAS_LPS @ np.linalg.pinv(movingToFixed) @ RAS_LPS
     sitk.WriteTransform(sitk.AffineTransform(matrix[:3, :3].ravel().tolist(), matrix[:3, 3].tolist()), str(path))
+
+
+def boxOf(values: np.ndarray) -> tuple[slice, ...]:
+    """The smallest box around the voxels that are not 0, of which there must be one, in ``[k, j, i]``."""
+    used = (np.flatnonzero(values.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1)))
+    return tuple(slice(int(along[0]), int(along[-1]) + 1) for along in used)

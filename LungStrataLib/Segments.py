@@ -7,7 +7,7 @@ import slicer
 import vtk
 from vtk.util.numpy_support import numpy_to_vtk
 
-from LungStrataLib.Geometry import ijkToRas, ijkToWorld, toWorld
+from LungStrataLib.Geometry import boxOf, ijkToRas, ijkToWorld, toWorld
 from LungStrataLib.Nodes import addNode
 
 
@@ -43,9 +43,8 @@ def addLabels(
     colours: Mapping[str, Sequence[float]],
 ) -> None:
     """Add the values 1, 2, ... of a label map on a volume's voxels as segments so named, which share one layer."""
-    used = [np.flatnonzero(labels.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
-    box = tuple(slice(along[0], along[-1] + 1) for along in used)
-    image = _labelmap(volume, labels[box], [int(along[0]) for along in used[::-1]])
+    box = boxOf(labels)
+    image = _labelmap(volume, labels[box], [along.start for along in box[::-1]])
     for value, (name, colour) in enumerate(colours.items(), 1):
         _addSegment(node, image, name, colour, value, name)
 
